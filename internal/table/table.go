@@ -1,0 +1,137 @@
+// Package table is a bounded hash table whose reads take no lock.
+package table
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Table maps well-mixed 64-bit hashes to values. When it is full, an insert
+// drops the lighter half, so heavy entries survive a flood of light ones.
+// Set the exported fields before the first use.
+type Table[V any] struct {
+	// Limit is the most entries held.
+	Limit int
+	// Weight ranks an entry. It is called once per entry per eviction, under
+	// the table's lock, and may age the entry.
+	Weight func(*V) int64
+	// Evicted, if set, is told of each dropped entry, under the table's lock.
+	Evicted func(*V)
+
+	slots atomic.Pointer[[]slot[V]] // at most half full; replaced, never cleared
+
+	mu sync.Mutex // serialises inserts
+	n  int
+}
+
+// A slot's key is written once, before its value is published.
+type slot[V any] struct {
+	value atomic.Pointer[V]
+	key   uint64
+}
+
+type entry[V any] struct {
+	key    uint64
+	value  *V
+	weight int64
+}
+
+// Get returns the value stored under key, or nil.
+func (t *Table[V]) Get(key uint64) *V {
+	p := t.slots.Load()
+	if p == nil {
+		return nil
+	}
+	slots := *p
+	for i := key; ; i++ {
+		s := &slots[i&uint64(len(slots)-1)]
+		if v := s.value.Load(); v == nil || s.key == key {
+			return v
+		}
+	}
+}
+
+// Add stores v under key unless a value is there, and returns the one stored.
+func (t *Table[V]) Add(key uint64, v *V) *V {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if old := t.Get(key); old != nil {
+		return old
+	}
+	if p := t.slots.Load(); p == nil || t.n >= t.Limit || 2*t.n >= len(*p) {
+		t.rebuildLocked()
+	}
+	put(*t.slots.Load(), key, v)
+	t.n++
+	return v
+}
+
+// All yields every entry. It may miss those added meanwhile.
+func (t *Table[V]) All() iter.Seq2[uint64, *V] {
+	return func(yield func(uint64, *V) bool) {
+		p := t.slots.Load()
+		if p == nil {
+			return
+		}
+		for i := range *p {
+			s := &(*p)[i]
+			if v := s.value.Load(); v != nil && !yield(s.key, v) {
+				return
+			}
+		}
+	}
+}
+
+// Frozen runs f while nothing is added or evicted. Get does not wait for it.
+func (t *Table[V]) Frozen(f func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f()
+}
+
+func (t *Table[V]) rebuildLocked() {
+	keep := make([]entry[V], 0, t.n)
+	for k, v := range t.All() {
+		keep = append(keep, entry[V]{key: k, value: v})
+	}
+	if len(keep) >= t.Limit {
+		keep = t.evictLocked(keep)
+	}
+	size := 16
+	for size < min(4*len(keep), 2*t.Limit) {
+		size *= 2
+	}
+	slots := make([]slot[V], size)
+	for _, e := range keep {
+		put(slots, e.key, e.value)
+	}
+	t.n = len(keep)
+	t.slots.Store(&slots)
+}
+
+func (t *Table[V]) evictLocked(all []entry[V]) []entry[V] {
+	for i := range all {
+		all[i].weight = t.Weight(all[i].value)
+	}
+	slices.SortFunc(all, func(a, b entry[V]) int { return cmp.Compare(b.weight, a.weight) })
+	half := len(all) / 2
+	if t.Evicted != nil {
+		for _, e := range all[half:] {
+			t.Evicted(e.value)
+		}
+	}
+	return all[:half]
+}
+
+func put[V any](slots []slot[V], key uint64, v *V) {
+	for i := key; ; i++ {
+		if s := &slots[i&uint64(len(slots)-1)]; s.value.Load() == nil {
+			s.key = key
+			s.value.Store(v)
+			return
+		}
+	}
+}

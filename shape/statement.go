@@ -1,0 +1,89 @@
+package shape
+
+// Dialect selects the lexical rules of a server.
+type Dialect uint8
+
+// The dialects. Unknown hides whatever any of the others would.
+const (
+	Unknown Dialect = iota
+	PostgreSQL
+	MySQL
+	SQLite
+)
+
+// Operation is what a statement does. For WITH it is the main statement's.
+type Operation uint8
+
+// The operations.
+const (
+	Other Operation = iota
+	Select
+	Insert
+	Update
+	Delete
+	Merge
+	Copy
+	Call
+	DDL         // CREATE, ALTER, DROP, TRUNCATE, COMMENT, GRANT and the like
+	Transaction // BEGIN, COMMIT, ROLLBACK, SAVEPOINT, RELEASE and the like
+	Session     // SET, RESET, SHOW, LISTEN, PREPARE, DEALLOCATE, PRAGMA and the like
+
+	// Operations is the number of operations.
+	Operations = int(iota)
+)
+
+var operationNames = [Operations]string{
+	"other", "select", "insert", "update", "delete", "merge", "copy", "call", "ddl", "transaction", "session",
+}
+
+// String returns the operation's name in lower case.
+func (o Operation) String() string { return operationNames[o] }
+
+// Traits is a set of facts about a statement.
+type Traits uint16
+
+// The traits.
+const (
+	HasWhere      Traits = 1 << iota // a WHERE clause
+	HasRange                         // a condition compares with a value by <, <=, >, >= or BETWEEN, rows included
+	HasLimit                         // LIMIT or FETCH FIRST
+	HasOffset                        // OFFSET, or MySQL's LIMIT m, n
+	HasArray                         // a value is given to ANY, ALL or unnest
+	SkipsLocked                      // SKIP LOCKED
+	ReadsCatalog                     // reads information_schema, pg_catalog or their like
+	HoldsSession                     // takes a session's advisory or named lock, or listens
+	SetsReadOnly                     // makes its transaction or session read-only
+	NamesPrepared                    // PREPARE, EXECUTE or DEALLOCATE
+	SetsConfig                       // calls set_config
+	FetchesCursor                    // FETCH or MOVE on a cursor
+)
+
+// Has reports whether t holds any of the given traits.
+func (t Traits) Has(any Traits) bool { return t&any != 0 }
+
+// Statement is what one SQL text says, without its values. It is immutable.
+//
+// Offset and KeyHash derive from literals: use them to decide, never emit them.
+type Statement struct {
+	// Shape is the text without literals and comments: valid UTF-8, cut to a bounded length.
+	Shape string
+	// Hash is a well-mixed hash of the uncut shape.
+	Hash uint64
+	// Summary is the verb and the first table, such as "SELECT orders".
+	Summary string
+	// Reads and Writes name the tables used, without schema or quotes.
+	Reads, Writes []string
+	// ListLen is the length of the longest IN list, ARRAY or run of VALUES rows.
+	ListLen int
+	// Offset is the largest literal offset.
+	Offset int64
+	// OffsetArg is the 1-based ordinal of the argument bound to the offset, or 0.
+	OffsetArg int
+	// KeyArgs holds the 1-based ordinals of the first arguments that a
+	// condition compares by =, then zeros.
+	KeyArgs [4]uint16
+	// KeyHash is a hash of the literals that conditions compare by =.
+	KeyHash   uint64
+	Operation Operation
+	Traits    Traits
+}
