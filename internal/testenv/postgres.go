@@ -81,6 +81,16 @@ func Replica(t testing.TB, primary *pgcluster.Cluster) *pgcluster.Cluster {
 	return adopt(t, c, err)
 }
 
+// PostgresBin returns the directory of the PostgreSQL server programs, for [pgcluster.Options].
+func PostgresBin(t testing.TB) string {
+	t.Helper()
+	bin, err := pgcluster.Find(toolsDir())
+	if err != nil {
+		missing(t, "PostgreSQL")
+	}
+	return bin
+}
+
 func startCluster(settings ...string) (*pgcluster.Cluster, error) {
 	bin, err := pgcluster.Find(toolsDir())
 	if err != nil {
