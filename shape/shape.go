@@ -1,0 +1,116 @@
+// Package shape reduces SQL text to its shape: the statement without its
+// literals and comments, with lists collapsed and spacing and case made
+// uniform. Texts that differ only in their values have one shape.
+//
+// Any text is accepted, in time linear in its length. Where it is unclear
+// what is a literal, the shape ends early in an ellipsis.
+package shape
+
+import (
+	"bytes"
+	"hash/maphash"
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+const (
+	maxShape     = 2048 // bytes of Statement.Shape, the ellipsis included
+	maxKeptSpace = 64 << 10
+	ellipsis     = "…"
+	replacement  = "\uFFFD"
+)
+
+var (
+	seed    = maphash.MakeSeed()
+	parsers = sync.Pool{New: func() any { return new(parser) }}
+)
+
+// Of returns the whole shape of PostgreSQL text. It uses no cache.
+func Of(sql string) string {
+	p := parse(PostgreSQL, sql)
+	defer p.release()
+	return string(p.out)
+}
+
+// Parse describes sql, read by the rules of d. It uses no cache, and the
+// result shares no memory with sql.
+func Parse(d Dialect, sql string) *Statement {
+	return &describe(d, sql).Statement
+}
+
+// parse runs a pooled parser over sql. The caller releases it.
+func parse(d Dialect, sql string) *parser {
+	p := parsers.Get().(*parser)
+	sql = strings.TrimPrefix(sql, "\uFEFF")
+	p.run(d, sql)
+	if p.broken {
+		// What was read after the first doubtful byte may be the inside of a
+		// literal, so none of it may count, not even as a table's name.
+		p.run(d, sql[:p.doubt])
+		p.space(kindValue)
+		p.out = append(p.out, ellipsis...)
+	}
+	if !utf8.Valid(p.out) {
+		p.out = bytes.ToValidUTF8(p.out, []byte(replacement))
+	}
+	return p
+}
+
+func (p *parser) release() {
+	if cap(p.out) > maxKeptSpace {
+		return
+	}
+	p.sql = ""
+	parsers.Put(p)
+}
+
+// describe builds an entry whose strings all share one allocation.
+func describe(d Dialect, sql string) *entry {
+	p := parse(d, sql)
+	defer p.release()
+	e := &entry{Statement: p.facts}
+	e.Hash = maphash.Bytes(seed, p.out)
+
+	b := p.out
+	if len(b) > maxShape {
+		b = append(b[:runeStart(b, maxShape-len(ellipsis))], ellipsis...)
+	}
+	shapeEnd := len(b)
+	b = p.appendSummary(b)
+	summaryEnd := len(b)
+	b = append(b, p.names...)
+	text := string(b)
+	p.out = b
+	e.Shape, e.Summary = text[:shapeEnd], text[shapeEnd:summaryEnd]
+	e.size = len(text)
+
+	list := e.tables[:0]
+	if n := len(p.reads) + len(p.writes); n > len(e.tables) {
+		list = make([]string, 0, n)
+		e.size += n * stringHeader
+	}
+	e.Reads, list = cutNames(list, text[summaryEnd:], p.reads)
+	e.Writes, _ = cutNames(list, text[summaryEnd:], p.writes)
+	return e
+}
+
+// cutNames fills the front of space with the spans of text, and returns the rest too.
+func cutNames(space []string, text string, spans []span) (names, rest []string) {
+	n := len(spans)
+	if n == 0 {
+		return nil, space
+	}
+	for _, s := range spans {
+		space = append(space, text[s.start:s.end])
+	}
+	return space[:n:n], space[n:]
+}
+
+// runeStart returns the start of the rune that holds b[i], in valid UTF-8.
+func runeStart(b []byte, i int) int {
+	for !utf8.RuneStart(b[i]) {
+		i--
+	}
+	return i
+}

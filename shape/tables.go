@@ -1,0 +1,178 @@
+package shape
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	maxTables = 32  // in each of Reads and Writes
+	maxName   = 64  // bytes of a table's name; PostgreSQL keeps 63
+	maxCTEs   = 128 // names in scope at once
+)
+
+type tableUse uint8
+
+const (
+	noTable tableUse = iota
+	readTable
+	writtenTable
+)
+
+type tableState struct {
+	table  token    // a name that the next token shows to be a table, a schema or a function
+	schema token    // what qualified it
+	use    tableUse // of table
+	expect tableUse // of the next name
+	muted  bool     // the statement is described or prepared, not run
+	copied bool     // the last of writes was added by COPY, whose TO makes it a read
+
+	main      span // in names, the summary's table
+	mainFinal bool
+	verbDepth int
+}
+
+func (p *parser) onTableKeyword(r role) {
+	f := p.top
+	switch {
+	case r == roleFrom && p.after(roleDistinct) && p.prevRole == roleIs:
+	case r == roleFrom && f.verb == Delete && f.clause == inTarget:
+		f.clause, p.expect = inFrom, writtenTable
+	case r == roleFrom && (f.clause == inSelect || f.clause == inSet || f.clause == inFrom),
+		r == roleUsing && (f.verb == Delete || f.verb == Merge) && !f.joined && (f.clause == inFrom || f.clause == inTarget):
+		p.enter(inFrom)
+		p.expect = readTable
+	case r == roleUsing:
+		f.joined = false
+	case r == roleJoin && (f.clause == inFrom || f.clause == inOn || f.clause == inTarget):
+		p.enter(inFrom)
+		f.joined, p.expect = true, readTable
+	case r == roleInto && f.clause == inSelect && f.verb == Select && p.dialect == PostgreSQL:
+		p.expect = writtenTable
+	case r == roleTable && f.verb == DDL && !p.after(roleOn) && len(p.frames) == 1 && len(p.writes) == 0:
+		f.clause, p.expect = inTarget, writtenTable
+	case r == roleTable && f.verb != DDL && f.verb != Other:
+		f.clause, p.expect = inFrom, readTable
+	case r == roleTo && f.verb == Copy && f.clause == inTarget && p.copied:
+		p.reads, p.writes = append(p.reads, p.writes[len(p.writes)-1]), p.writes[:len(p.writes)-1]
+		p.copied = false
+	}
+}
+
+// afterTable settles the pending name, now that the next token is known.
+func (p *parser) afterTable() {
+	table, schema := p.table, p.schema
+	p.table.kind, p.schema.kind = kindEnd, kindEnd
+	switch {
+	case p.tok.kind == kindDot:
+		p.schema, p.expect = table, p.use
+	case p.muted:
+	case p.use == readTable && p.tok.kind == kindOpen: // a function
+		if strings.HasPrefix(p.bare(&table), "pragma_") {
+			p.facts.Traits |= ReadsCatalog
+		}
+	case p.use == readTable && schema.kind == kindEnd && p.isNoTable(&table):
+	default:
+		p.addTable(&schema, &table)
+	}
+	if f := p.top; f.verb == DDL && f.clause == inTarget && p.tok.kind == kindName {
+		f.clause = inOther // what follows ALTER TABLE t lists no more tables
+	}
+}
+
+// bare returns a name without its quotes.
+func (p *parser) bare(t *token) string {
+	if t.kind == kindQuoted {
+		return p.sql[t.start+1 : t.end-1]
+	}
+	return p.text(t.span)
+}
+
+func (p *parser) declareCTE() {
+	if f := p.top; f.cte.kind != kindEnd && len(p.ctes) < maxCTEs {
+		p.ctes = append(p.ctes, f.cte)
+		f.cte.kind = kindEnd
+	}
+}
+
+func (p *parser) isNoTable(t *token) bool {
+	name := p.bare(t)
+	for i := range p.ctes {
+		if cte := p.bare(&p.ctes[i]); len(cte) == len(name) && strings.EqualFold(cte, name) {
+			return true
+		}
+	}
+	return p.dialect == MySQL && strings.EqualFold(p.text(t.span), "dual")
+}
+
+func (p *parser) isCatalog(schema *token, name []byte) bool {
+	if schema.kind == kindEnd {
+		return bytes.HasPrefix(name, []byte("pg_")) || bytes.HasPrefix(name, []byte("sqlite_"))
+	}
+	switch strings.ToLower(p.bare(schema)) {
+	case "information_schema", "pg_catalog", "performance_schema":
+		return true
+	case "mysql", "sys":
+		return p.dialect != PostgreSQL
+	}
+	return bytes.HasPrefix(name, []byte("sqlite_"))
+}
+
+func (p *parser) appendName(b []byte, t *token) []byte {
+	n, name := len(b), p.bare(t)
+	if t.kind == kindQuoted && p.sql[t.start] != '[' {
+		if quote := p.sql[t.start : t.start+1]; strings.Contains(name, quote) {
+			name = strings.ReplaceAll(name, quote+quote, quote)
+		}
+	}
+	if !utf8.ValidString(name) {
+		name = strings.ToValidUTF8(name, replacement)
+	}
+	if b = append(b, name...); len(name) > maxName {
+		b = b[:runeStart(b, n+maxName)]
+	}
+	if t.upper {
+		foldAll(b[n:])
+	}
+	return b
+}
+
+func (p *parser) addTable(schema, table *token) {
+	s := span{start: len(p.names)}
+	p.names = p.appendName(p.names, table)
+	s.end = len(p.names)
+	name, set := p.names[s.start:], &p.writes
+	if p.use == readTable {
+		set = &p.reads
+		if p.isCatalog(schema, name) {
+			p.facts.Traits |= ReadsCatalog
+		}
+	}
+	i := slices.IndexFunc(*set, func(o span) bool { return bytes.Equal(p.names[o.start:o.end], name) })
+	p.copied = false
+	switch {
+	case i >= 0:
+		p.names, s = p.names[:s.start], (*set)[i]
+	case len(*set) == maxTables || len(name) == 0:
+		p.names = p.names[:s.start]
+		return
+	default:
+		*set = append(*set, s)
+		p.copied = p.top.verb == Copy && p.use == writtenTable && len(p.reads) < maxTables
+	}
+	// The main statement's own table is preferred to that of a subquery.
+	own := len(p.frames) == p.verbDepth
+	if !p.mainFinal && (own || p.main.end == 0) {
+		p.main, p.mainFinal = s, own
+	}
+}
+
+func (p *parser) appendSummary(b []byte) []byte {
+	b = append(b, words[p.verb].text...)
+	if p.verb != 0 && p.main.end != 0 {
+		b = append(append(b, ' '), p.names[p.main.start:p.main.end]...)
+	}
+	return b
+}
