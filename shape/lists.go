@@ -18,7 +18,7 @@ type list struct {
 	items    int
 	kept     [4]struct{ start, end uint32 }
 	distinct uint8
-	hasValue bool // a bare ? is among those kept
+	hasValue bool // a lone value is among those kept
 	mode     listMode
 }
 
@@ -48,32 +48,41 @@ func (p *parser) endItem() {
 		return
 	}
 	item := p.out[f.start:]
-	if len(item) > 1 && isConstant(item) {
-		p.out = append(p.out[:f.start], '?')
+	if n := absentValue(item); n > 0 {
+		p.out = append(append(p.out[:f.start], '?'), item[n:]...)
 		item = p.out[f.start:]
 	}
 	if f.mode == listOfFields {
 		return
 	}
-	f.items++
-	p.facts.ListLen = max(p.facts.ListLen, f.items)
-	for _, k := range f.kept[:f.distinct] {
-		if int(k.end) < f.start && bytes.Equal(p.out[k.start:k.end], item) {
-			p.out = p.out[:f.start-len(", ")]
-			return
+	p.countItem()
+	for i := range f.kept[:f.distinct] {
+		k := &f.kept[i]
+		if int(k.end) >= f.start || !alike(p.out[k.start:k.end], item) {
+			continue
 		}
+		p.out = p.out[:f.start-len(", ")]
+		if int(k.end) == len(p.out) && len(item) > int(k.end-k.start) { // keep the one with the casts
+			p.out = append(p.out[:k.start], item...)
+			k.end = uint32(len(p.out))
+		}
+		return
 	}
 	if int(f.distinct) < len(f.kept) {
 		f.kept[f.distinct].start, f.kept[f.distinct].end = uint32(f.start), uint32(len(p.out))
 		f.distinct++
-		f.hasValue = f.hasValue || string(item) == "?"
+		f.hasValue = f.hasValue || item[0] == '?' && 1+castLen(item[1:]) == len(item)
 	}
+}
+
+func (p *parser) countItem() {
+	p.top.items++
+	p.facts.ListLen = max(p.facts.ListLen, p.top.items)
 }
 
 // skipValues passes over the plain values that follow a comma, each with its
 // own comma. They would all be dropped, and long lists are made of them.
 func (p *parser) skipValues() {
-	f := p.top
 	for {
 		i := p.skip(p.pos, isSpace)
 		saved := p.args
@@ -95,39 +104,66 @@ func (p *parser) skipValues() {
 			return
 		}
 		p.pos = i + 1
-		f.items++
-		p.facts.ListLen = max(p.facts.ListLen, f.items)
+		p.countItem()
 	}
 }
 
-// isConstant reports whether a written item is a value, NULL or DEFAULT, cast or not.
-func isConstant(item []byte) bool {
+// absentValue returns the length of the NULL or DEFAULT that makes up a written item, or 0.
+func absentValue(item []byte) int {
+	const null = "NULL"
 	switch {
-	case item[0] == '?':
-		item = item[1:]
-	case bytes.HasPrefix(item, []byte("NULL")):
-		item = item[len("NULL"):]
-	case bytes.HasPrefix(item, []byte("CAST(? AS ")):
-		return isType(item[len("CAST(? AS "):])
-	default:
-		return string(item) == "DEFAULT"
+	case string(item) == "DEFAULT":
+		return len(item)
+	case bytes.HasPrefix(item, []byte(null)) && len(null)+castLen(item[len(null):]) == len(item):
+		return len(null)
 	}
-	return len(item) == 0 || bytes.HasPrefix(item, []byte("::")) && isType(item)
+	return 0
 }
 
-// isType reports whether written text holds only a type: no operator, and no
-// keyword but that of "with time zone".
-func isType(b []byte) bool {
-	for i, quoted := 0, false; i < len(b); i++ {
-		switch class := classes[b[i]]; {
-		case b[i] == '"':
-			quoted = !quoted
-		case quoted:
-		case bytes.HasPrefix(b[i:], []byte("WITH time")):
-			i += len("WITH")
-		case class&(isUpper|isOperator) != 0:
-			return false
+// alike reports whether two written items are the same but for casts that one of them lacks.
+func alike(a, b []byte) bool {
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		value := a[0] == '?'
+		if a, b = a[1:], b[1:]; !value {
+			continue
+		}
+		if m, n := castLen(a), castLen(b); m == 0 || n == 0 {
+			a, b = a[m:], b[n:]
 		}
 	}
-	return true
+	return len(a) == 0 && len(b) == 0
+}
+
+// castLen returns the length of the casts that written text starts with, if
+// they run to the end of their item, or 0.
+func castLen(b []byte) int {
+	if len(b) == 0 || b[0] != ':' {
+		return 0
+	}
+	return typeLen(b)
+}
+
+func typeLen(b []byte) int {
+	const longest = 128 // keeps the comparison with a kept item linear
+	depth, quoted := 0, false
+	for i := 0; i < len(b); i++ {
+		switch c := b[i]; {
+		case i >= longest:
+			return 0
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case depth == 0 && (c == ',' || c == ')' || c == ']'):
+			return i
+		case c == '(' || c == '[':
+			depth++
+		case c == ')' || c == ']':
+			depth--
+		case c == 'W' && bytes.HasPrefix(b[i:], []byte("WITH time")):
+			i += len("WITH")
+		case classes[c]&(isUpper|isOperator) != 0: // a keyword or an operator
+			return 0
+		}
+	}
+	return len(b)
 }
