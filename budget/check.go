@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -40,12 +41,12 @@ func (b Budget) Check() Report {
 func (r rule) apply(b Budget) Result {
 	v := r.judge(b)
 	result := Result{Rule: r.name, Status: v.status, Detail: v.detail}
-	if v.status != Passed {
+	if v.status != Passed && v.status != "" {
 		fixes := r.fixes(b, v.changes)
 		if v.note != "" {
 			fixes = append(fixes, v.note)
 		}
-		result.Fix = strings.Join(fixes, ", or ")
+		result.Fix = cmp.Or(strings.Join(fixes, ", or "), "no one value passes; change several")
 	}
 	return result
 }
@@ -56,7 +57,11 @@ func (r rule) fixes(b Budget, changes []change) []string {
 	var clean, partial []string
 	for _, c := range changes {
 		next, words, ok := c.applyTo(b)
-		if !ok || r.judge(next).status != Passed {
+		if !ok {
+			continue
+		}
+		// A rule that falls silent is no pass, unless a negative value became "not declared".
+		if status := r.judge(next).status; status != Passed && (status != "" || b.value(c.field).Int() >= 0) {
 			continue
 		}
 		if broken := newlyViolated(b, next); len(broken) > 0 {

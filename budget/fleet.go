@@ -1,6 +1,9 @@
 package budget
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+)
 
 // defaultReserved is PostgreSQL's default superuser_reserved_connections.
 const defaultReserved = 3
@@ -61,7 +64,9 @@ func (b Budget) fleet(l Limit) verdict {
 			note:   fmt.Sprintf("let the pooler accept %v clients and open at most %v server connections", need, usable),
 		}
 	}
-	v.note = fmt.Sprintf("raise %s to %v", l.Setting, need.plus(reserved))
+	if enough := need.plus(reserved); !enough.exceeds(num(math.MaxInt)) {
+		v.note = fmt.Sprintf("raise %s to %v", l.Setting, enough)
+	}
 	return v
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -35,7 +36,7 @@ func Load(path string) (Budget, error) {
 	if err != nil {
 		return Budget{}, fmt.Errorf("budget: %w", err)
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	return Read(f)
 }
 
@@ -73,8 +74,7 @@ func onlyMapping(data []byte) (*yaml.Node, error) {
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			cause := quotedAnchor.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "anchor")
-			return nil, errors.New("not YAML or JSON (in UTF-8, or UTF-16 with a byte order mark): " + cause)
+			return nil, syntaxError(data, err)
 		}
 		switch node := doc.Content[0]; {
 		case node.ShortTag() == "!!null": // a stray "---"
@@ -90,6 +90,23 @@ func onlyMapping(data []byte) (*yaml.Node, error) {
 		return nil, errors.New("the file is empty")
 	}
 	return root, nil
+}
+
+// syntaxError adds the likely cause where the parser's words would not lead to it.
+func syntaxError(data []byte, err error) error {
+	cause := quotedAnchor.ReplaceAllString(strings.TrimPrefix(err.Error(), "yaml: "), "anchor")
+	for _, slip := range [][2]string{
+		{"\x00", "NUL bytes: save it as UTF-8, or as UTF-16 with a byte order mark"},
+		{"\u00a0", "a no-break space"},
+		{"```", "a Markdown fence"},
+		{"// ", "a // comment, where only # starts one"},
+	} {
+		// In UTF-16 that has its mark, NUL bytes are normal and no slip matches.
+		if utf8.Valid(data) && bytes.Contains(data, []byte(slip[0])) {
+			return fmt.Errorf("not YAML or JSON: %s (the file has %s)", cause, slip[1])
+		}
+	}
+	return errors.New("not YAML or JSON: " + cause)
 }
 
 func (b *Budget) setNode(key, value *yaml.Node, seen map[string]int) error {

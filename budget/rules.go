@@ -33,30 +33,24 @@ var rules = []rule{
 }
 
 // notNegative guards a field for which zero is a good value. Like pooler, it
-// is listed only when it is violated or the field is declared.
+// checks a form rather than a sum, and is listed only when it is violated.
 func notNegative(name, field string) rule {
 	return rule{name, func(b Budget) verdict {
 		v := b.value(field)
-		switch {
-		case v.Int() < 0:
-			return verdict{
-				status:  Violated,
-				detail:  fmt.Sprintf("%s %v is negative", field, v.Interface()),
-				changes: []change{{field, num(0)}},
-			}
-		case v.Int() > 0:
-			return verdict{status: Passed, detail: fmt.Sprintf("%v ≥ 0", v.Interface())}
+		if v.Int() >= 0 {
+			return verdict{}
 		}
-		return verdict{}
+		return verdict{
+			status:  Violated,
+			detail:  fmt.Sprintf("%s %v is negative", field, v.Interface()),
+			changes: []change{{field, num(0)}},
+		}
 	}}
 }
 
 func pooler(b Budget) verdict {
-	switch {
-	case b.Pooler == "":
+	if b.Pooler.valid() {
 		return verdict{}
-	case b.Pooler.valid():
-		return verdict{status: Passed, detail: string(b.Pooler) + " is a known mode"}
 	}
 	return verdict{status: Violated, detail: "Pooler is not a known mode", note: "use none, session or transaction"}
 }
@@ -103,7 +97,8 @@ func poolSize(b Budget) verdict {
 
 func workers(b Budget) verdict {
 	if b.PoolSize < 1 && b.Workers >= 1 {
-		return verdict{} // pool_size is violated, and its fix covers the workers
+		// There is no 4P to compare with; the fix for pool_size covers the workers.
+		return verdict{status: Passed, detail: fmt.Sprintf("%d ≥ 1", b.Workers)}
 	}
 	most := num(workersPerConn).times(num(max(b.PoolSize, 1)))
 	return between("Workers", b.Workers, 1, most, fmt.Sprintf("%d × %d = %v", workersPerConn, b.PoolSize, most),
@@ -183,12 +178,8 @@ func timeBudget(b Budget) verdict {
 	if pause := spare.over(num(b.Retries)).roundedDown(); pause.Sign() > 0 { // zero would undeclare it
 		changes = append(changes, change{"RetryBackoff", pause})
 	}
-	v := atMost(worst, num(b.RequestBudget), sum+" = "+worst.duration(), b.RequestBudget.String(),
+	return atMost(worst, num(b.RequestBudget), sum+" = "+worst.duration(), b.RequestBudget.String(),
 		append(changes, change{"RequestBudget", worst})...)
-	if b.timeoutThatFits().Sign() <= 0 && b.retriesThatFit().Sign() < 0 && !worst.IsInt64() {
-		v.note = "lower both Retries and QueryTimeout"
-	}
-	return v
 }
 
 func (b Budget) batchThatFits() exact {
@@ -235,15 +226,11 @@ func proxyIdle(b Budget) verdict {
 		span = "for " + kept.String()
 	}
 	// Half leaves room for database/sql's cleaner, which can run a second late.
-	v := verdict{
+	return verdict{
 		status:  Violated,
 		detail:  fmt.Sprintf("idle connections are kept %s, but the proxy cuts them at %v", span, b.ProxyIdleTimeout),
 		changes: []change{{"ConnMaxIdleTime", num(b.ProxyIdleTimeout / 2).roundedDown()}},
 	}
-	if b.ProxyIdleTimeout < time.Second {
-		v.note = "check the unit of ProxyIdleTimeout"
-	}
-	return v
 }
 
 func idleChurn(b Budget) verdict {

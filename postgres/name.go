@@ -90,7 +90,7 @@ func pgxConnOf(c driver.Conn) *pgx.Conn {
 func configName(dsn string, config *pgconn.Config) (string, bool) {
 	where, plain := addresses(config)
 	database := cmp.Or(config.Database, config.User)
-	if !plain || !plainDatabase.MatchString(database) || ambiguous(dsn) {
+	if !plain || !plainDatabase.MatchString(database) || ambiguous(dsn) || urlAsKey(config) {
 		return "", false
 	}
 	return joinName(where, database), true
@@ -133,6 +133,17 @@ func ambiguous(dsn string) bool {
 			return true // it overrides what came before, and may be the password's tail
 		}
 		seen[key] = true
+	}
+	return false
+}
+
+// urlAsKey reports whether a URL with a wrong scheme or a leading space was
+// read as a keyword, which leaves host and database at their defaults.
+func urlAsKey(config *pgconn.Config) bool {
+	for key := range config.RuntimeParams {
+		if strings.Contains(key, "://") {
+			return true
+		}
 	}
 	return false
 }

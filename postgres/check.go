@@ -1,0 +1,121 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/poolwatch/poolwatch/budget"
+)
+
+// DefaultCheckTimeout is how long [Check] may take unless told otherwise.
+const DefaultCheckTimeout = 5 * time.Second
+
+// ErrBadDSN is the error of [Check] for a DSN that cannot be used. It gives no
+// detail, because the parser's own message can quote the password.
+var ErrBadDSN = errors.New("postgres: the DSN is malformed, or names a file that cannot be read " +
+	"(a URL starts with postgres://, and must percent-encode @ / ? # and % in the password; in keyword form, quote values that are empty or have spaces)")
+
+// CheckOptions adjusts [Check]. The zero value suits a primary pool.
+type CheckOptions struct {
+	// Timeout bounds the whole check. If it is not positive, DefaultCheckTimeout does.
+	Timeout time.Duration
+	// Replica says that the pool only reads. A target_session_attrs of standby,
+	// prefer-standby or read-only says the same. Otherwise it must be able to write.
+	Replica bool
+}
+
+// Check compares a plan with the DSN and with the server that it names. It
+// changes nothing on the server, and opens one connection, or two behind a pooler.
+//
+// A server that cannot be reached gives a [budget.NotVerified] result, which
+// the report's Err method ignores. The only error is [ErrBadDSN]. The rules of
+// [budget.Budget.Check] are not repeated.
+func Check(ctx context.Context, dsn string, b budget.Budget, opts CheckOptions) (budget.Report, error) {
+	config, err := pgx.ParseConfig(dsn)
+	if err != nil || spilled(dsn, &config.Config) {
+		return nil, ErrBadDSN
+	}
+	if opts.Timeout <= 0 {
+		opts.Timeout = DefaultCheckTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, opts.Timeout)
+	defer cancel()
+
+	replica := opts.Replica || wantsStandby(&config.Config)
+	report := checkDSN(&config.Config, b, replica)
+	s, err := inspect(ctx, config)
+	if err != nil {
+		report = append(report, result("server", budget.NotVerified,
+			"check the DSN, the network and the server", "the server could not be asked: %s", cause(err)))
+		return append(report, checkExecMode(config.DefaultQueryExecMode, b.Pooler, unknown)...), nil
+	}
+	report = append(report, checkPooler(s, b.Pooler))
+	b.Pooler = s.effectivePooler(b.Pooler)
+	report = append(report, checkExecMode(config.DefaultQueryExecMode, b.Pooler, s.tracksStatements)...)
+	report = append(report, checkLimits(s, b)...)
+	return append(report, checkStatementTimeout(s, b), checkIdleInTransaction(s, b), checkRole(s, replica)), nil
+}
+
+// spilled reports whether part of a password has evidently become a host, database
+// or parameter, which dialling would hand to a resolver or a stranger's log.
+func spilled(dsn string, config *pgconn.Config) bool {
+	for _, server := range append([]*pgconn.FallbackConfig{{Host: config.Host}}, config.Fallbacks...) {
+		if network, _ := pgconn.NetworkAddress(server.Host, 0); network != "unix" && !plainHost.MatchString(server.Host) {
+			return true
+		}
+	}
+	return urlAsKey(config) || ambiguous(dsn) && !plainDatabase.MatchString(config.Database)
+}
+
+// result drops the fix from a rule that passed.
+func result(rule string, status budget.Status, fix, format string, args ...any) budget.Result {
+	if status == budget.Passed {
+		fix = ""
+	}
+	return budget.Result{Rule: rule, Status: status, Detail: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+var (
+	sqlStateForm = regexp.MustCompile(`^[0-9A-Z]{5}$`)
+	refusals     = map[string]string{
+		"08P01": "the server or pooler refused the login or a statement",
+		"28000": "the role may not log in from here",
+		"28P01": "the password was refused",
+		"3D000": "the database does not exist",
+		"42501": "permission was denied",
+		"53300": "the server, role or database has no connection left",
+		"57014": "a statement was cancelled or timed out",
+		"57P03": "the server is starting up or shutting down",
+	}
+)
+
+// cause describes err in words of our own: its text can hold parts of the DSN
+// or whatever the server chose to say.
+func cause(err error) string {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && sqlStateForm.MatchString(pgErr.Code) {
+		if words, ok := refusals[pgErr.Code]; ok {
+			return words + " (SQLSTATE " + pgErr.Code + ")"
+		}
+		return "it answered with SQLSTATE " + pgErr.Code
+	}
+	_, unresolved := errors.AsType[*net.DNSError](err)
+	netErr, isNet := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return "the check was cancelled"
+	case unresolved:
+		return "the host name was not resolved"
+	case errors.Is(err, context.DeadlineExceeded), pgconn.Timeout(err), isNet && netErr.Timeout():
+		return "no answer came in time"
+	case isNet && netErr.Op == "dial":
+		return "the connection was refused, or the host is unreachable"
+	}
+	return "the connection failed, at TLS, at target_session_attrs or on an unexpected answer"
+}
