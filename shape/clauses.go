@@ -38,7 +38,8 @@ func (p *parser) onVerb(w *word) bool {
 		return true
 	}
 	first := p.prev == kindEnd
-	if !first && (w.op < Select || w.op > Merge) {
+	inExpression := f.clause == atStart && len(p.frames) > 1 && p.prev != kindOpen && f.verb == Other
+	if !first && (w.op < Select || w.op > Merge || inExpression) {
 		return false
 	}
 	if f.clause == inWith {
@@ -68,6 +69,8 @@ func (p *parser) onVerb(w *word) bool {
 		} else {
 			p.facts.Traits |= NamesPrepared
 		}
+	case roleGrant:
+		p.muted = true
 	case roleCursor:
 		p.facts.Traits |= FetchesCursor
 	case roleListen:
@@ -131,7 +134,9 @@ func (p *parser) onKeyword(w *word) {
 		f.recursive = true
 	case roleReturning:
 		p.enter(inSelect)
-	case roleBy, roleEndClause, roleSetOperation:
+	case roleSetOperation:
+		p.enter(atStart)
+	case roleBy, roleEndClause:
 		if f.clause != inCall && f.clause != inWith {
 			p.enter(inOther)
 		}

@@ -33,7 +33,7 @@ func (l *lexer) lineComment(start, body int, certain bool) {
 		certain = false
 	}
 	if !certain && l.pos < len(l.sql) && opensAnything(text) {
-		l.stop(start)
+		l.fail(start)
 	}
 }
 
@@ -59,14 +59,14 @@ func (l *lexer) blockComment(start int) {
 				continue
 			}
 			if l.pos = i + 1; runs && opensAnything(s[start+2:i-1]) {
-				l.stop(start)
+				l.fail(start)
 			}
 			return
 		case c == '/' && s[i+1] == '*' && l.dialect == PostgreSQL:
 			i++
 			depth++
 		case c == '/' && s[i+1] == '*' && l.dialect == Unknown:
-			l.stop(start)
+			l.fail(start)
 			return
 		}
 	}

@@ -117,11 +117,8 @@ func (l *lexer) emitValue(arg int32, end int) {
 }
 
 // fail ends the text, and distrusts it from i or from an earlier quote.
-func (l *lexer) fail(i int) { l.stop(min(l.doubt, i)) }
-
-// stop ends the text at i and trusts what came before.
-func (l *lexer) stop(i int) {
-	l.broken, l.doubt = true, i
+func (l *lexer) fail(i int) {
+	l.broken, l.doubt = true, min(l.doubt, i)
 	l.emit(kindEnd, len(l.sql))
 }
 

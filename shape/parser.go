@@ -171,6 +171,8 @@ func (p *parser) isKeyword(w *word) bool {
 		return true
 	case p.expect != noTable:
 		return w.flags&modifier != 0 && p.after(roleConnective) // UPDATE OR REPLACE t
+	case w.op == Merge:
+		return p.peekWord("INTO")
 	case w.role == roleRow:
 		return p.peek() == '(' || p.prev == kindKeyword || p.prev == kindValue
 	case p.prev == kindKeyword:
@@ -295,6 +297,8 @@ func (p *parser) onOpen() {
 		f.clause = inFrom
 	case columns && outer.verb == Insert:
 		f.clause = inColumns
+	case columns && outer.verb == DDL:
+		f.clause, p.frames[len(p.frames)-2].clause = inOther, inOther
 	case isName && !columns:
 		f.clause = inCall
 	}

@@ -52,7 +52,7 @@ func (l *lexer) dollar(i int) {
 		l.dollarString(i, tagEnd+1)
 	case l.dialect == MySQL:
 		l.word(i)
-	case l.dialect == PostgreSQL || tagEnd == i+1:
+	case l.dialect != SQLite || tagEnd == i+1:
 		l.fail(i) // perhaps a dollar quote with a malformed tag
 	default:
 		l.named(i)

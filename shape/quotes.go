@@ -86,7 +86,7 @@ func (l *lexer) prefixedString(start, end int) bool {
 	case single && (c == 'b' || c == 'x' || c == 'n'), c == '_' && l.dialect == MySQL:
 		l.quotedString(end, l.dialect == MySQL)
 	case single && c == 'q' && l.dialect == Unknown:
-		l.stop(start) // Oracle's q'[it's]'
+		l.fail(start) // Oracle's q'[it's]'
 	default:
 		return false
 	}
@@ -108,7 +108,7 @@ func (l *lexer) dollarString(start, body int) {
 			continue
 		}
 		if l.dialect != PostgreSQL && opensAnything(l.sql[body:i]) {
-			l.stop(start)
+			l.fail(start)
 		} else {
 			l.emitValue(literal, i+len(tag))
 		}
@@ -137,7 +137,7 @@ func (l *lexer) quotedName(i int) {
 	if l.skip(i+1, isNamePart) < end-1 {
 		l.doubt = min(l.doubt, i) // with its closing quote missing, it would have swallowed SQL
 		if l.sql[i] == '`' && (l.dialect == PostgreSQL || l.dialect == Unknown) {
-			l.stop(i) // an operator in PostgreSQL, so what follows may hold literals
+			l.fail(i) // an operator in PostgreSQL, so what follows may hold literals
 			return
 		}
 	}

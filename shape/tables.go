@@ -26,7 +26,7 @@ type tableState struct {
 	schema token    // what qualified it
 	use    tableUse // of table
 	expect tableUse // of the next name
-	muted  bool     // the statement is described or prepared, not run
+	muted  bool     // the statement is described, prepared or granted, not run
 	copied bool     // the last of writes was added by COPY, whose TO makes it a read
 
 	main      span // in names, the summary's table
@@ -53,8 +53,6 @@ func (p *parser) onTableKeyword(r role) {
 		p.expect = writtenTable
 	case r == roleTable && f.verb == DDL && !p.after(roleOn) && len(p.frames) == 1 && len(p.writes) == 0:
 		f.clause, p.expect = inTarget, writtenTable
-	case r == roleTable && f.verb != DDL && f.verb != Other:
-		f.clause, p.expect = inFrom, readTable
 	case r == roleTo && f.verb == Copy && f.clause == inTarget && p.copied:
 		p.reads, p.writes = append(p.reads, p.writes[len(p.writes)-1]), p.writes[:len(p.writes)-1]
 		p.copied = false

@@ -22,6 +22,7 @@ const (
 	roleExplain
 	roleFirst // FIRST, NEXT
 	roleFrom
+	roleGrant
 	roleHaving
 	roleIn
 	roleInto
@@ -89,7 +90,8 @@ var vocabulary = []word{
 	{text: "COPY", flags: verbOnly | leads, op: Copy},
 	{text: "CALL", flags: verbOnly | leads, op: Call},
 	{text: "DO", op: Call},
-	{text: "CREATE ALTER DROP GRANT REVOKE", op: DDL},
+	{text: "CREATE ALTER DROP", op: DDL},
+	{text: "GRANT REVOKE", role: roleGrant, op: DDL},
 	{text: "RENAME", flags: soft, op: DDL},
 	{text: "COMMENT REINDEX REFRESH", flags: verbOnly, op: DDL},
 	{text: "TRUNCATE", role: roleTruncate, flags: soft | leads, op: DDL},
