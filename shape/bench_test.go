@@ -28,7 +28,7 @@ func BenchmarkParse(b *testing.B) {
 func BenchmarkAdversarial(b *testing.B) {
 	for _, c := range []struct{ name, head, unit string }{
 		{"parens", "", "("}, {"lists", "", "a in (1,"}, {"signs", "a <", "+"}, {"comments", "", "/*"},
-		{"tags", "$aaaaaaaa$", "$aaaaaaa"}, {"quotes", "E'", `\\\'`}, {"aliases", "select ", "'a'b,"},
+		{"tags", "$aaaaaaaa$", "$aaaaaaa"}, {"quotes", "E'", `\\\'`}, {"glued", "select ", "'a'and "},
 		{"tables", "select 1 from ", "a,"}, {"ctes", "with ", "a as (select 1 from b),"},
 		{"casts", "a in (1::" + strings.Repeat("t", 120), ",-1"},
 	} {

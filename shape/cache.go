@@ -20,18 +20,17 @@ const (
 
 // An entry is a Statement with what the cache needs, in one allocation.
 type entry struct {
-	key    uint64
-	length int          // of the text
-	uses   atomic.Int32 // stops at maxUses, so that a hot entry is only read
+	key  uint64
+	uses atomic.Int32 // stops at maxUses, so that a hot entry is only read
+	size int32        // bytes held outside the entry
 	Statement
 	tables [2]string // backs Reads and Writes where they fit
-	size   int       // bytes held outside the entry
 }
 
 // cost is the entry's heap use, with an eighth for the allocator's rounding.
-func (e *entry) cost() int { return (int(unsafe.Sizeof(*e)) + e.size) * 9 / 8 }
+func (e *entry) cost() int { return (int(unsafe.Sizeof(*e)) + int(e.size)) * 9 / 8 }
 
-// A cache knows a text by its length and a randomly seeded 64-bit hash. It
+// A cache knows a text by a randomly seeded 64-bit hash. It
 // never holds the text, so it keeps no literal alive and a long text costs no
 // more room than a short one.
 type cache struct {
@@ -54,7 +53,7 @@ func Lookup(d Dialect, sql string) *Statement { return statements.lookup(d, sql)
 func (c *cache) lookup(d Dialect, sql string) *Statement {
 	key := maphash.String(seed, sql) + uint64(d)
 	for i := range uint64(window) {
-		if e := c.slots[(key+i)%slotCount].Load(); e != nil && e.key == key && e.length == len(sql) {
+		if e := c.slots[(key+i)%slotCount].Load(); e != nil && e.key == key {
 			if n := e.uses.Load(); n < maxUses {
 				e.uses.Store(n + 1)
 			}
@@ -62,7 +61,7 @@ func (c *cache) lookup(d Dialect, sql string) *Statement {
 		}
 	}
 	e := describe(d, sql)
-	e.key, e.length = key, len(sql)
+	e.key = key
 	if c.seenBefore(key) && c.mu.TryLock() {
 		c.admitLocked(e)
 		c.mu.Unlock()

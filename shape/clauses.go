@@ -32,7 +32,7 @@ func (p *parser) enterCondition(c clause) {
 // reports whether that is all there is to do.
 func (p *parser) onVerb(w *word) bool {
 	f := p.top
-	if w.role == roleWith {
+	if w.role == roleWith && (len(p.frames) == 1 || !p.afterOperand()) { // not that of "timestamp with time zone"
 		p.enter(inWith)
 		f.mode, f.array = notList, false
 		return true
@@ -136,7 +136,7 @@ func (p *parser) onKeyword(w *word) {
 		p.enter(inSelect)
 	case roleSetOperation:
 		p.enter(atStart)
-	case roleBy, roleEndClause:
+	case roleBy, roleConflict, roleEndClause:
 		if f.clause != inCall && f.clause != inWith {
 			p.enter(inOther)
 		}
@@ -164,7 +164,7 @@ func (p *parser) noteKeyword(r role) {
 		p.facts.Traits |= HasOffset
 		p.kind = compareOffset
 	case roleFirst:
-		if p.after(roleCursor) && p.top.verb != Other {
+		if p.after(roleCursor) && (p.top.verb != Other || p.current != Other) {
 			p.enter(inOther)
 			p.facts.Traits |= HasLimit
 		}

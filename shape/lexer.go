@@ -87,18 +87,18 @@ type lexer struct {
 
 // at returns the byte at i, or 0 past the end.
 func (l *lexer) at(i int) byte {
-	if i < len(l.sql) {
+	if uint(i) < uint(len(l.sql)) {
 		return l.sql[i]
 	}
 	return 0
 }
 
-func (l *lexer) is(i int, class uint8) bool { return i < len(l.sql) && classes[l.sql[i]]&class != 0 }
+func (l *lexer) is(i int, class uint8) bool { return classes[l.at(i)]&class != 0 && i < len(l.sql) }
 
 // skip returns the end of the run of class that starts at i.
 func (l *lexer) skip(i int, class uint8) int {
 	s := l.sql
-	for i < len(s) && classes[s[i]]&class != 0 {
+	for uint(i) < uint(len(s)) && classes[s[i]]&class != 0 {
 		i++
 	}
 	return i
@@ -125,17 +125,24 @@ func (l *lexer) fail(i int) {
 // next reads one token into l.tok.
 func (l *lexer) next() {
 	for {
-		i := l.skip(l.pos, isSpace)
-		l.tok = token{span: span{start: i}}
-		if i >= len(l.sql) {
-			l.pos = i
-			return
+		s, i := l.sql, l.pos
+		var c, class byte
+		for ; ; i++ {
+			if uint(i) >= uint(len(s)) {
+				l.tok = token{}
+				return
+			}
+			c = s[i]
+			if class = classes[c]; class != isSpace {
+				break
+			}
 		}
-		c := l.sql[i]
-		if class := classes[c]; class&isLetter != 0 {
+		l.tok = token{span: span{start: i}}
+		if class&isLetter != 0 {
 			l.word(i)
 			return
-		} else if class&isDigit != 0 {
+		}
+		if class&isDigit != 0 {
 			l.number(i)
 			return
 		}
@@ -164,6 +171,12 @@ func (l *lexer) next() {
 			l.questionMark(i)
 		case ':', '@':
 			l.sigil(i)
+		case '=':
+			if l.is(i+1, isOperator) {
+				l.operator(i)
+			} else {
+				l.emit(kindOperator, i+1)
+			}
 		case '\\':
 			l.fail(i) // no dialect has one outside a string
 		case '-', '/', '#':
@@ -182,7 +195,7 @@ func (l *lexer) word(start int) {
 	s, i := l.sql, start
 	var tail uint64
 	var all uint8
-	for ; i < len(s); i++ {
+	for ; uint(i) < uint(len(s)); i++ {
 		class := classes[s[i]]
 		if class&isNamePart == 0 {
 			break
@@ -193,8 +206,14 @@ func (l *lexer) word(start int) {
 	if i < len(s) && (s[i] == '\'' || s[i] == '&') && l.prefixedString(start, i) {
 		return
 	}
-	l.tok.word, l.tok.upper = findWord(s[start:i], tail), all&isUpper != 0
+	l.tok.upper = all&isUpper != 0
 	l.emit(kindName, i)
+	// Most words are settled by their first slot, without a call.
+	if id := wordSlots[wordSlot(tail)]; id == 0 || words[id].tail == tail && i-start < 8 {
+		l.tok.word = id
+	} else {
+		l.tok.word = findWord(s[start:i], tail)
+	}
 }
 
 // number takes any letters that follow along with the digits: 0x1F, 1_000 and 12abc alike.

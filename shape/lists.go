@@ -122,6 +122,9 @@ func absentValue(item []byte) int {
 
 // alike reports whether two written items are the same but for casts that one of them lacks.
 func alike(a, b []byte) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
 	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
 		value := a[0] == '?'
 		if a, b = a[1:], b[1:]; !value {

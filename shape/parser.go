@@ -1,6 +1,9 @@
 package shape
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // maxDepth bounds the parentheses that are followed. Deeper ones are still
 // written without their literals, but their lists do not collapse.
@@ -57,6 +60,7 @@ func (p *parser) run(d Dialect, sql string) {
 	p.lexer = lexer{sql: sql, dialect: d, doubt: len(sql), firstComment: len(sql)}
 	p.progress = progress{}
 	p.out, p.names, p.reads, p.writes = p.out[:0], p.names[:0], p.reads[:0], p.writes[:0]
+	p.out = slices.Grow(p.out, len(sql)+chunk)
 	p.startStatement()
 	for {
 		p.next()
@@ -125,7 +129,20 @@ func (p *parser) space(k kind) {
 
 func (p *parser) write() {
 	p.space(p.tok.kind)
-	p.out = append(p.out, p.text(p.tok.span)...)
+	p.put(p.sql[p.tok.start:], p.tok.end-p.tok.start)
+}
+
+// chunk is a size that the compiler copies without a call.
+const chunk = 16
+
+// put writes the first n bytes of s.
+func (p *parser) put(s string, n int) {
+	if at := len(p.out); n <= chunk && len(s) >= chunk && cap(p.out)-at >= chunk {
+		copy(p.out[at:at+chunk], s[:chunk])
+		p.out = p.out[:at+n]
+		return
+	}
+	p.out = append(p.out, s[:n]...)
 }
 
 // after reports whether the previous token is a word with the role r.
@@ -139,14 +156,14 @@ func (p *parser) afterOperand() bool {
 
 func (p *parser) onWord() {
 	t := &p.tok
-	if t.word == 0 || !p.isKeyword(&words[t.word]) {
-		if words[t.word].flags&named == 0 {
+	w := &words[t.word]
+	if t.word == 0 || (w.flags&(soft|verbOnly|named) != 0 || p.isLabel()) && !p.isKeyword(w) {
+		if w.flags&named == 0 {
 			t.word = 0
 		}
 		p.onName()
 		return
 	}
-	w := &words[t.word]
 	if w.role == roleBoolean {
 		t.kind, t.word, t.arg = kindValue, 0, literal
 		p.onValue()
@@ -154,25 +171,35 @@ func (p *parser) onWord() {
 	}
 	t.kind = kindKeyword
 	p.space(kindKeyword)
-	p.out = append(p.out, w.text...)
+	p.put(w.padded, len(w.text))
 	p.onKeyword(w)
 	p.prevRole = words[p.prevWord].role
 }
 
+// isLabel reports whether any word here is a name, even a reserved one.
+func (p *parser) isLabel() bool {
+	return p.prev == kindDot || p.top.clause == inSelect && p.after(roleAs)
+}
+
+// isKeyword decides on a word that can also be a name.
 func (p *parser) isKeyword(w *word) bool {
 	switch {
-	case p.prev == kindDot || w.flags&named != 0:
+	case p.isLabel() || w.flags&named != 0:
 		return false
-	case w.flags&(soft|verbOnly) == 0 || p.prev == kindEnd:
+	case p.prev == kindEnd:
 		return true
 	case w.flags&verbOnly != 0:
 		return false
 	case p.current == Transaction || p.current == Session:
 		return true
+	case w.flags&modifier != 0 && p.after(roleConnective): // OR REPLACE
+		return p.expect != noTable || p.current == DDL
 	case p.expect != noTable:
-		return w.flags&modifier != 0 && p.after(roleConnective) // UPDATE OR REPLACE t
-	case w.op == Merge:
-		return p.peekWord("INTO")
+		return false
+	case w.role == roleConflict:
+		return p.after(roleOn) && p.peek() != '.'
+	case p.prev == kindOpen:
+		return p.peekWord("BY") || w.op == Merge && p.peekWord("INTO") || w.role == roleRow && p.peek() == '('
 	case w.role == roleRow:
 		return p.peek() == '(' || p.prev == kindKeyword || p.prev == kindValue
 	case p.prev == kindKeyword:
@@ -185,7 +212,7 @@ func (p *parser) onName() {
 	t := &p.tok
 	p.space(kindName)
 	n := len(p.out)
-	p.out = append(p.out, p.text(t.span)...)
+	p.put(p.sql[t.start:], t.end-t.start)
 	if t.upper {
 		foldAll(p.out[n:])
 	}
@@ -221,7 +248,7 @@ func (p *parser) onValue() {
 		p.write()
 		return
 	}
-	if t.arg == literal && p.endsTooSoon() {
+	if t.arg == literal && (p.top.bracket || p.is(t.end, isLetter|isDigit)) && p.endsTooSoon() {
 		p.fail(t.start)
 		return
 	}
@@ -330,7 +357,7 @@ func (p *parser) onComma() {
 		p.noteComma()
 		return
 	}
-	if f.mode != listOfRows {
+	if f.mode == listOfItems || f.mode == listOfFields && p.prev != kindValue {
 		p.endItem()
 	}
 	if f.mode == listOfItems && f.hasValue && p.kind == compareNone {

@@ -118,15 +118,21 @@ func (l *lexer) dollarString(start, body int) {
 
 // quotedName reads what starts with a double quote, a backtick or a bracket.
 func (l *lexer) quotedName(i int) {
+	c, plainEnd := l.sql[i], l.skip(i+1, isNamePart)
 	k, end := kindQuoted, 0
-	switch c := l.sql[i]; {
+	if c == '"' && l.dialect != PostgreSQL {
+		k = kindEither
+	}
+	switch {
+	case c != '[' && l.at(plainEnd) == c && l.at(plainEnd+1) != c:
+		end = plainEnd + 1
 	case c == '[' && l.dialect != SQLite:
 		l.emit(kindOpen, i+1)
 		return
 	case c == '[':
 		end = i + strings.IndexByte(l.sql[i:], ']') + 1
-	case c == '"' && l.dialect != PostgreSQL:
-		k, end = kindEither, l.stringEnd(i, l.dialect == MySQL)
+	case k == kindEither:
+		end = l.stringEnd(i, l.dialect == MySQL)
 	default:
 		end = l.closingQuote(i, false)
 	}
@@ -134,9 +140,9 @@ func (l *lexer) quotedName(i int) {
 		l.fail(i)
 		return
 	}
-	if l.skip(i+1, isNamePart) < end-1 {
+	if plainEnd < end-1 {
 		l.doubt = min(l.doubt, i) // with its closing quote missing, it would have swallowed SQL
-		if l.sql[i] == '`' && (l.dialect == PostgreSQL || l.dialect == Unknown) {
+		if c == '`' && (l.dialect == PostgreSQL || l.dialect == Unknown) {
 			l.fail(i) // an operator in PostgreSQL, so what follows may hold literals
 			return
 		}

@@ -69,7 +69,8 @@ func (p *parser) release() {
 func describe(d Dialect, sql string) *entry {
 	p := parse(d, sql)
 	defer p.release()
-	e := &entry{Statement: p.facts}
+	e := new(entry)
+	e.Statement = p.facts
 	e.Hash = maphash.Bytes(seed, p.out)
 
 	b := p.out
@@ -83,12 +84,12 @@ func describe(d Dialect, sql string) *entry {
 	text := string(b)
 	p.out = b
 	e.Shape, e.Summary = text[:shapeEnd], text[shapeEnd:summaryEnd]
-	e.size = len(text)
+	e.size = int32(len(text))
 
 	list := e.tables[:0]
 	if n := len(p.reads) + len(p.writes); n > len(e.tables) {
 		list = make([]string, 0, n)
-		e.size += n * stringHeader
+		e.size += int32(n * stringHeader)
 	}
 	e.Reads, list = cutNames(list, text[summaryEnd:], p.reads)
 	e.Writes, _ = cutNames(list, text[summaryEnd:], p.writes)

@@ -15,6 +15,7 @@ const (
 	roleBetween
 	roleBoolean
 	roleBy
+	roleConflict
 	roleConnective // ends one comparison and may start another
 	roleCursor     // FETCH, MOVE
 	roleDistinct
@@ -69,11 +70,12 @@ const (
 )
 
 type word struct {
-	text  string // upper case
-	tail  uint64 // the last eight bytes, folded
-	role  role
-	flags wordFlags
-	op    Operation // as a verb
+	text   string // upper case
+	padded string // text and a chunk more, for put
+	tail   uint64 // the last eight bytes, folded
+	role   role
+	flags  wordFlags
+	op     Operation // as a verb
 }
 
 // vocabulary lists the known words; each text holds several, apart by spaces.
@@ -122,7 +124,8 @@ var vocabulary = []word{
 	{text: "AND CASE WHEN THEN ELSE LIKE ILIKE", role: roleConnective, flags: leads},
 	{text: "OR", role: roleConnective, flags: leads | modifier},
 	{text: "DISTINCT", role: roleDistinct, flags: leads},
-	{text: "FOR CONFLICT DUPLICATE", role: roleEndClause},
+	{text: "FOR", role: roleEndClause},
+	{text: "CONFLICT DUPLICATE", role: roleConflict, flags: soft},
 	{text: "WINDOW", role: roleEndClause, flags: soft},
 	{text: "UNION INTERSECT EXCEPT", role: roleSetOperation},
 	{text: "FIRST NEXT", role: roleFirst, flags: soft},
@@ -146,7 +149,7 @@ var vocabulary = []word{
 	{text: "USING", role: roleUsing, flags: leads},
 	{text: "WHERE", role: roleWhere, flags: leads},
 
-	{text: "LATERAL IF EXISTS IGNORE LOW_PRIORITY HIGH_PRIORITY DELAYED", flags: modifier},
+	{text: "LATERAL IF EXISTS IGNORE LOW_PRIORITY HIGH_PRIORITY", flags: modifier},
 	{text: "FAIL", flags: soft | modifier},
 	{text: "CAST", flags: tight},
 	{text: "NULL CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER LOCALTIME LOCALTIMESTAMP", flags: operand | tight},
@@ -176,7 +179,7 @@ func indexWords() (all [256]word, slots [1 << wordSlotBits]uint8) {
 	for _, group := range vocabulary {
 		for text := range strings.FieldsSeq(group.text) {
 			w := group
-			w.text, w.tail = text, foldedTail(text)
+			w.text, w.padded, w.tail = text, text+strings.Repeat(" ", chunk), foldedTail(text)
 			i := wordSlot(w.tail)
 			for slots[i] != 0 {
 				i = (i + 1) % len(slots)
@@ -201,10 +204,7 @@ func wordSlot(tail uint64) int { return int(tail * 0x9E3779B97F4A7C15 >> (64 - w
 func findWord(text string, tail uint64) uint8 {
 	for i := wordSlot(tail); ; i++ {
 		id := wordSlots[i&(len(wordSlots)-1)]
-		if id == 0 {
-			return 0
-		}
-		if w := &words[id]; w.tail == tail && len(w.text) == len(text) && (len(text) <= 8 || strings.EqualFold(w.text, text)) {
+		if w := &words[id]; id == 0 || w.tail == tail && (len(text) < 8 || strings.EqualFold(w.text, text)) {
 			return id
 		}
 	}
