@@ -1,0 +1,219 @@
+package instrument
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"github.com/poolwatch/poolwatch/internal/callsite"
+	"github.com/poolwatch/poolwatch/shape"
+)
+
+// Call is one call on the driver; for a query it lasts until the rows close.
+// The driver package owns the memory.
+type Call struct {
+	Pool *Pool
+	Op   Op
+	Ctx  context.Context
+	Tag  Tag
+	// Statement is nil for calls without SQL.
+	Statement *shape.Statement
+	Stack     *callsite.Stack
+	// Tx is the enclosing transaction, or nil.
+	Tx *Tx
+	// Start and End enclose the call. Duration leaves out the time between
+	// them in which its rows were idle.
+	Start, End Time
+	Duration   time.Duration
+	// Answered is how long a query took to return its rows, yet unread.
+	Answered time.Duration
+	// Rows counts those read.
+	Rows int64
+	// Code is the [ErrorCode] of the failure, or empty.
+	Code string
+	// Waited is set if the caller waited for a connection, or dialled it, just before.
+	Waited bool
+	// Overlaps is where rows that were still open on the connection came from, or nil.
+	Overlaps *callsite.Stack
+	// ReadOnly is set if the transaction was declared so.
+	ReadOnly bool
+	// Offset is the statement's, literal or bound. Key is a hash of the
+	// values that it selects by, computed only in a scope. Emit neither.
+	Offset int64
+	Key    uint64
+
+	conn   *Conn
+	hidden bool // failed, and database/sql will try again
+}
+
+// Begin reports the start of a call. Statement and args may be nil.
+func (c *Conn) Begin(ctx context.Context, call *Call, op Op, statement *shape.Statement, args []driver.NamedValue) {
+	stack := c.pin.Stack
+	if !c.first {
+		stack = callsite.Capture()
+		c.ensurePin(ctx, stack)
+	}
+	call.conn, call.Pool, call.Op, call.Ctx, call.Statement, call.Stack = c, c.pool, op, ctx, statement, stack
+	call.Duration, call.Answered, call.Rows, call.Code, call.hidden = 0, 0, 0, "", false
+	call.Tx, call.Overlaps, call.ReadOnly, call.Waited = nil, nil, c.readOnly, c.first && c.waited
+	if c.openRows > 0 {
+		call.Overlaps = c.rowsFrom
+	}
+	if c.first {
+		// The connection has been busy since the checkout, which this call made.
+		call.Tag, call.Start = c.pin.Tag, Now()
+		call.Duration = c.since.Sub(call.Start)
+		c.first, c.current = false, call
+	} else {
+		c.beginLater(ctx, call)
+	}
+	if statement != nil {
+		c.statement.Store(statement)
+		if call.Tag.Scope != nil || statement.Traits.Has(shape.HasOffset) {
+			call.readArgs(args)
+		} else {
+			call.Offset = 0
+		}
+	}
+}
+
+func (c *Conn) beginLater(ctx context.Context, call *Call) {
+	call.Tag = c.Tag(ctx)
+	if c.pin.TxStack != nil {
+		call.Tx = &c.tx
+	}
+	now := Now()
+	call.Start = now
+	c.resume(call, busy, now)
+	if c.continued {
+		call.Start, call.Duration, c.continued = c.carried, now.Sub(c.carried), false
+	}
+}
+
+// Finish reports that the call has returned err, and has left no rows.
+func (call *Call) Finish(err error) {
+	c := call.conn
+	call.End = Now()
+	if err != nil {
+		call.fail(call.Op, err)
+	}
+	call.finish(c.pin.Kind != PinConn && c.pin.TxStack == nil)
+}
+
+// Skipped makes the next call part of this one: database/sql prepares and
+// executes what the driver would not run directly.
+func (call *Call) Skipped() {
+	c := call.conn
+	c.pause(Now())
+	c.continued, c.carried = true, call.Start
+	call.forget()
+}
+
+// finish records the call. If it is the last of its pin, the pin ends with it,
+// which saves a lock and a reading of the clock in IsValid.
+func (call *Call) finish(last bool) {
+	c := call.conn
+	counts := call.IsStatement() && !call.hidden
+	last = last && !c.prepared && c.pin.Stack.SQL.Direct
+
+	c.mu.Lock()
+	if last {
+		c.endPinLocked(call.End)
+	} else {
+		c.pauseLocked(call.End)
+	}
+	if counts {
+		observe(&c.counters.Queries[call.Statement.Operation], call.Duration)
+	}
+	if s := call.Statement; s != nil && s.Traits.Has(shape.HoldsSession|shape.SetsReadOnly) {
+		c.pin.HoldsSession = c.pin.HoldsSession || s.Traits.Has(shape.HoldsSession)
+		inTx := c.pin.TxStack != nil || s.Operation == shape.Transaction
+		c.readOnly = c.readOnly || inTx && s.Traits.Has(shape.SetsReadOnly)
+	}
+	c.mu.Unlock()
+
+	if counts {
+		c.pool.group.Load().shapes.add(call)
+		for _, o := range observers.All() {
+			if o.QueryEnded != nil {
+				o.QueryEnded(call)
+			}
+		}
+	}
+	if counts || call.Code != "" && !call.hidden {
+		c.pool.rules.CallEnded(call)
+	}
+	call.forget()
+	if last {
+		c.pinEnded()
+	}
+}
+
+// IsStatement reports whether the call counts as a query. That includes the
+// failure to prepare what was to be executed at once.
+func (call *Call) IsStatement() bool {
+	return call.Op == OpExec || call.Op == OpQuery ||
+		call.Op == OpPrepare && call.Stack.SQL.Has(callsite.ViaText)
+}
+
+func (call *Call) forget() { call.Ctx, call.Tag = nil, Tag{} }
+
+// fail records the first failure of the call.
+func (call *Call) fail(op Op, err error) {
+	c := call.conn
+	_, retried := c.fail(call.Ctx, op, err)
+	if call.Code != "" {
+		return
+	}
+	call.Code, call.hidden = ErrorCode(err), retried
+	if call.Code == CodeBadConnection && c.canceled && op <= OpQuery && c.pin.Kind <= PinRows {
+		call.Code = ErrorCode(call.Ctx.Err()) // what database/sql's next attempt returns
+	}
+	if !retried && op != OpPing && op != OpRollback {
+		call.Code = c.pool.admitCode(call.Code)
+		c.mu.Lock()
+		addCode(&c.counters.Errors, call.Code, 1)
+		c.mu.Unlock()
+	}
+}
+
+// fail notes what an error says about the connection.
+func (c *Conn) fail(ctx context.Context, op Op, err error) (bad, retried bool) {
+	// A reset finds out what the last user did to the connection.
+	c.canceled = ctx.Err() != nil || c.canceled && (op == OpReset || errors.Is(err, driver.ErrBadConn))
+	if !errors.Is(err, driver.ErrBadConn) {
+		return false, false
+	}
+	// A Stmt of a Tx or Conn repeats the call too, but on the same connection.
+	retried = (op == OpReset || c.pin.Kind != PinConn && c.pin.TxStack == nil) && op != OpRows && c.pool.retries(ctx)
+	c.broken = true
+	c.mu.Lock()
+	c.counters.countBad(op, retried)
+	c.mu.Unlock()
+	return true, retried
+}
+
+func (c *Counters) countBad(op Op, retried bool) {
+	c.Bad[op]++
+	if retried {
+		c.Retries++
+	}
+}
+
+// retries reports whether database/sql will answer the ErrBadConn that the
+// caller is about to return with another attempt.
+func (p *Pool) retries(ctx context.Context) bool {
+	line := callsite.Capture().SQL.RetryLine
+	return line != 0 && line == p.branches.Retry && ctx.Err() == nil
+}
+
+// Tag returns the tag that a call with this context has on the connection.
+func (c *Conn) Tag(ctx context.Context) Tag {
+	tag := c.pool.tagOf(ctx)
+	tag.inherit(&c.pin.Tag)
+	if c.pin.TxStack != nil {
+		tag.inherit(&c.tx.Tag)
+	}
+	return tag
+}

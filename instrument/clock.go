@@ -1,0 +1,21 @@
+package instrument
+
+import "time"
+
+// Time is a reading of the monotonic clock. It costs half of a time.Time.
+type Time int64
+
+var epoch = time.Now()
+
+// Now reads the clock.
+func Now() Time { return Time(time.Since(epoch)) }
+
+// Sub returns t - u.
+func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
+
+// Wall returns the time of day at t. It goes by the present, since the system
+// clock may have been set after the process started.
+func (t Time) Wall() time.Time {
+	now := time.Now()
+	return now.Add(time.Duration(t) - now.Sub(epoch))
+}

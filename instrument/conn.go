@@ -1,0 +1,210 @@
+package instrument
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/petermattis/goid"
+
+	"github.com/poolwatch/poolwatch/internal/callsite"
+	"github.com/poolwatch/poolwatch/shape"
+)
+
+// Conn follows one connection. Its methods report calls on the driver, and
+// like those they never overlap: whoever is in one is the owner.
+type Conn struct {
+	pool *Pool
+
+	// Only the owner uses these.
+	first     bool            // the call that made the pin has yet to reach the driver
+	continued bool            // the next call is part of the same statement
+	carried   Time            // when that statement began
+	prepared  bool            // in this pin, so that closing statements may follow its last call
+	waited    bool            // or dialled, for this pin
+	readOnly  bool            // the transaction was declared so
+	canceled  bool            // the last failure came with its context done
+	broken    bool            // the driver said so, or we made database/sql believe it
+	validated bool            // IsValid was the last call
+	openRows  int             // result sets
+	rowsFrom  *callsite.Stack // of the first of them
+	handoffs  int64           // the pool's, when dialled for a waiter; else -1
+	current   *Call           // is charged for busy time
+	untimed   *Call           // reads rows without the clock; see rows.go
+	slot      *atomic.Pointer[Conn]
+	tx        Tx
+
+	step      uint32                          // odd inside Next; see rows.go
+	attention atomic.Bool                     // sends the next row through the slow path
+	statement atomic.Pointer[shape.Statement] // the last of this pin
+
+	// While pinned is false the owner writes pin, activity and since freely.
+	// Setting it publishes them; it is cleared under mu.
+	pinned atomic.Bool
+
+	mu       sync.Mutex
+	pin      Pin
+	activity activity
+	since    Time // when activity began
+	sample   sample
+	returned Time  // when the last pin ended
+	stmts    int64 // open on the driver
+	counters Counters
+}
+
+// Checkout reports that the connection is leaving the pool, before its reset.
+func (c *Conn) Checkout(ctx context.Context, stack *callsite.Stack) {
+	c.checkout(ctx, stack)
+	if line := stack.SQL.ConnLine; line == c.pool.branches.Handoff && line != 0 {
+		c.pool.handoffs.Add(1)
+		c.countWait()
+	} else if !c.pool.reuses.Load() {
+		c.pool.reuses.Store(true)
+	}
+}
+
+// Reset reports the result of the reset that follows [Conn.Checkout].
+func (c *Conn) Reset(ctx context.Context, err error) {
+	if err == nil {
+		c.canceled = false
+	} else if bad, _ := c.fail(ctx, OpReset, err); bad {
+		c.dropPin() // the application never gets this connection
+		return
+	}
+	if c.pin.Kind == PinConn {
+		c.first = false
+		c.pause(Now())
+	}
+}
+
+func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack) {
+	if c.pinned.Load() {
+		c.dropPin()
+		c.pool.missedReturn()
+	}
+	now, goroutine := Now(), goid.Get()
+	p := &c.pin
+	p.seq++
+	p.Kind, p.Start, p.Idle, p.Goroutine, p.HoldsSession = kindOf(&stack.SQL), now, 0, goroutine, false
+	p.Stack, p.Ctx, p.Tag = stack, ctx, c.pool.tagOf(ctx)
+	c.activity, c.since = busy, now
+	c.first, c.continued, c.prepared, c.waited, c.validated = true, false, false, false, false
+	if s := p.Tag.Scope; s != nil {
+		s.readRoute(goroutine)
+		if p.Kind != PinExec {
+			s.held.Add(1)
+		}
+	}
+	c.statement.Store(nil)
+	c.pinned.Store(true)
+	c.pool.wake()
+	for i, held := 0, holding(goroutine); i < len(held); i++ {
+		if held[i].Pool == c.pool {
+			c.pool.rules.Nested(&held[i], p)
+		}
+	}
+}
+
+func kindOf(call *callsite.SQLCall) PinKind {
+	switch {
+	case call.Has(callsite.ViaDBConn | callsite.ViaConn):
+		return PinConn
+	case call.Has(callsite.ViaDBBegin):
+		return PinTx
+	case call.Has(callsite.ViaDBQuery | callsite.ViaStmtQuery):
+		return PinRows
+	}
+	return PinExec
+}
+
+// ensurePin makes the pin of a checkout that came with no reset: the first of
+// a connection that the opener dialled, or one that a wrapper hid.
+func (c *Conn) ensurePin(ctx context.Context, stack *callsite.Stack) {
+	const takesConn = callsite.ViaDBExec | callsite.ViaDBQuery | callsite.ViaDBBegin
+	if c.pinned.Load() && (c.continued || c.pool.seesReturns() || !stack.SQL.Has(takesConn)) {
+		return
+	}
+	c.checkout(ctx, stack)
+	if c.handoffs == c.pool.handoffs.Load() {
+		c.countWait()
+	}
+	c.handoffs = -1
+}
+
+func (c *Conn) countWait() {
+	c.waited = true
+	c.mu.Lock()
+	c.counters.Waits++
+	c.mu.Unlock()
+}
+
+// Raw reports that the application took the driver's own connection. The end
+// of that use cannot be seen, so it lasts until the next call.
+func (c *Conn) Raw() {
+	c.ensurePin(context.Background(), callsite.Capture())
+	c.first = false
+	c.resume(nil, busy, Now())
+}
+
+// Return reports that the connection is going back to the pool, and whether
+// the driver calls it valid. It may come without a checkout.
+func (c *Conn) Return(valid bool) {
+	c.validated, c.broken = true, !valid
+	c.pool.sawReturn()
+	if c.pinned.Load() {
+		c.endPin()
+	}
+}
+
+func (c *Conn) endPin() {
+	now := Now()
+	c.mu.Lock()
+	c.endPinLocked(now)
+	c.mu.Unlock()
+	c.pinEnded()
+}
+
+func (c *Conn) endPinLocked(now Time) {
+	c.advanceLocked(busy, now)
+	p := &c.pin
+	p.Held = now.Sub(p.Start)
+	observe(&c.counters.Pins[p.Kind], p.Held)
+	c.counters.IdleSeconds[p.Kind] += float64(p.Idle) * 1e-9
+	c.returned = now
+	c.pinned.Store(false)
+}
+
+// pinEnded tells of the pin that endPinLocked ended, and lets go of it.
+func (c *Conn) pinEnded() {
+	p := &c.pin
+	p.Statement = c.statement.Load()
+	c.pool.group.Load().stacks.add(p)
+	if p.Notes != nil {
+		c.pool.rules.Released(p)
+	}
+	for _, o := range observers.All() {
+		if o.PinEnded != nil {
+			o.PinEnded(p)
+		}
+	}
+	c.forgetPin()
+}
+
+// dropPin ends the pin without a trace.
+func (c *Conn) dropPin() {
+	c.mu.Lock()
+	c.pinned.Store(false)
+	c.mu.Unlock()
+	c.forgetPin()
+}
+
+// forgetPin keeps an idle connection from holding a request's memory.
+func (c *Conn) forgetPin() {
+	p := &c.pin
+	if p.Tag.Scope != nil && p.Kind != PinExec {
+		p.Tag.Scope.held.Add(-1)
+	}
+	c.unhold()
+	p.Ctx, p.Tag, p.TxStack, p.Notes = nil, Tag{}, nil, nil
+	c.first, c.readOnly, c.openRows, c.current, c.untimed = false, false, 0, nil, nil
+}

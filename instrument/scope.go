@@ -1,0 +1,109 @@
+package instrument
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/petermattis/goid"
+)
+
+// Tag is all that poolwatch keeps in a context, so that one lookup finds it.
+type Tag struct {
+	// Scope is the innermost scope, or nil.
+	Scope *Scope
+	// Allowed is the set of findings that stay silent; the rules number them.
+	Allowed uint32
+	// Listener, if not nil, belongs to the rules.
+	Listener any
+}
+
+// TagKey is the context key of a *[Tag].
+type TagKey struct{}
+
+// TagOf returns the tag of ctx, or the zero Tag.
+func TagOf(ctx context.Context) Tag {
+	if t, ok := ctx.Value(TagKey{}).(*Tag); ok {
+		return *t
+	}
+	return Tag{}
+}
+
+// inherit fills in from a pin's tag: tx.Exec has no context of its own.
+func (t *Tag) inherit(pin *Tag) {
+	if t.Scope == nil {
+		t.Scope = pin.Scope
+	}
+	if t.Listener == nil {
+		t.Listener = pin.Listener
+	}
+	t.Allowed |= pin.Allowed
+}
+
+// Scope is a unit of the application's work, such as a request. The zero Scope
+// has no name. It may be used from many goroutines.
+type Scope struct {
+	// Notes belongs to the rules, which set it before the scope is used.
+	Notes any
+
+	// A router writes *route on the goroutine owner, so only that one reads it.
+	route *string
+	owner int64
+	seen  string
+
+	held atomic.Int32 // pins that can outlast their call
+
+	mu    sync.Mutex
+	name  string
+	named bool // by SetName, which outranks the route
+}
+
+// SetName names the scope.
+func (s *Scope) SetName(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.name, s.named = label(name), true
+}
+
+// Follow names the scope by *route, which the calling goroutine may yet write.
+// It must be called before the scope is used.
+func (s *Scope) Follow(route *string) { s.route, s.owner = route, goid.Get() }
+
+// Name returns the name; it is empty for a nil scope or one not yet routed.
+func (s *Scope) Name() string {
+	if s == nil {
+		return ""
+	}
+	s.readRoute(goid.Get())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.name
+}
+
+func (s *Scope) readRoute(goroutine int64) {
+	if s.route == nil || goroutine != s.owner || *s.route == s.seen {
+		return
+	}
+	s.seen = *s.route
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.named {
+		s.name = label(s.seen)
+	}
+}
+
+// Pins returns the transactions, rows and Conns that the scope holds now.
+func (s *Scope) Pins() []Pin {
+	if s.held.Load() == 0 {
+		return nil
+	}
+	var pins []Pin
+	for _, p := range Pools() {
+		for _, pin := range p.Pins() {
+			if pin.Tag.Scope == s && pin.Kind != PinExec {
+				pins = append(pins, pin)
+			}
+		}
+	}
+	return pins
+}

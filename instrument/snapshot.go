@@ -1,0 +1,172 @@
+package instrument
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/poolwatch/poolwatch/budget"
+	"github.com/poolwatch/poolwatch/shape"
+)
+
+// statsPatience is how long Snapshots waits, in all, for pools to give their Stats.
+const statsPatience = 25 * time.Millisecond
+
+// Snapshot is the state of the open pools of one name, added up. The caller owns it.
+type Snapshot struct {
+	Name string
+	// Pools is how many share the name. Dialect and Role are the oldest's.
+	Pools   int
+	Dialect shape.Dialect
+	Role    Role
+	// Budgets holds those that the pools declared.
+	Budgets []budget.Budget
+
+	Counters
+
+	// PinsKnown is false while a wrapper around poolwatch may hide the return
+	// of connections. Then Held, Pins, IdleSeconds and Sites mean nothing.
+	PinsKnown bool
+	// Held lists the open pins, oldest first.
+	Held []Pin
+	// Idle and InUse count connections, if ConnsKnown.
+	ConnsKnown  bool
+	Idle, InUse int
+	// WaitsKnown is false if Waits means nothing. Unless Watched, it is a lower bound.
+	WaitsKnown bool
+	// Watched is set if every pool was given to Watch. Otherwise Max and
+	// WaitTime mean nothing.
+	Watched bool
+	// Max is the limit on open connections, or 0 if there is none.
+	Max int
+	// Statements counts prepared statements open on the driver.
+	Statements int64
+
+	// Shapes and Sites list the heaviest 20, heaviest first.
+	Shapes []ShapeTotal
+	Sites  []SiteTotal
+	// Scopes lists every scope name, most queries first.
+	Scopes   []ScopeTotal
+	Findings []FindingTotal
+}
+
+// Snapshots returns one snapshot for each pool name, in order of name. It
+// answers promptly even if a pool is deadlocked or its Stats blocks.
+func Snapshots() []Snapshot {
+	asked := refreshAllStats()
+
+	registry.Lock()
+	snaps := make([]Snapshot, len(registry.groups))
+	groups := make([]*group, 0, len(snaps))
+	for _, g := range registry.groups {
+		g.snapshotLocked(&snaps[len(groups)], asked)
+		groups = append(groups, g)
+	}
+	registry.Unlock()
+
+	scratch := map[string]SiteTotal{}
+	for i, g := range groups {
+		s := &snaps[i]
+		s.Shapes, s.Sites = g.shapes.top(), g.stacks.top(scratch)
+		s.Scopes, s.Findings = g.scopes.all()
+		oldestFirst(s.Held)
+	}
+	slices.SortFunc(snaps, func(a, b Snapshot) int { return cmp.Compare(a.Name, b.Name) })
+	return snaps
+}
+
+// refreshAllStats returns the time from which statistics count as fresh.
+func refreshAllStats() Time {
+	asked, all := Now(), Pools()
+	done := make(chan struct{}, len(all))
+	pending := 0
+	for _, p := range all {
+		if p.RefreshStats(func() { done <- struct{}{} }) {
+			pending++
+		}
+	}
+	for timeout := time.After(statsPatience); pending > 0; pending-- {
+		select {
+		case <-done:
+		case <-timeout:
+			return asked
+		}
+	}
+	return asked
+}
+
+func (g *group) snapshotLocked(s *Snapshot, asked Time) {
+	first := g.members[0].Settings()
+	*s = Snapshot{
+		Name: *g.name.Load(), Pools: len(g.members), Dialect: first.Dialect, Role: first.Role,
+		PinsKnown: true, ConnsKnown: true, WaitsKnown: true, Watched: true,
+	}
+	s.add(&g.base, 1)
+	for l := range g.overflow {
+		s.Overflow[l] += g.overflow[l].Load()
+	}
+	limited := true
+	for _, p := range g.members {
+		limit := p.addTo(s, asked)
+		s.Max += limit
+		limited = limited && limit > 0
+	}
+	if !limited {
+		s.Max = 0
+	}
+}
+
+// addTo adds the pool to s and returns its limit on open connections.
+func (p *Pool) addTo(s *Snapshot, asked Time) int {
+	if b := p.Settings().Budget; b != nil {
+		s.Budgets = append(s.Budgets, *b)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now, sees, inUse := Now(), p.seesReturns(), 0
+	p.countLocked(&s.Counters, func(c *Conn) {
+		s.Statements += c.stmts
+		if sees && c.pinned.Load() {
+			s.Held = append(s.Held, c.viewLocked(now))
+			inUse++
+		}
+	})
+	sees = sees || p.dialed == 0
+	s.PinsKnown = s.PinsKnown && sees
+	s.Watched = s.Watched && p.stats.Known
+	// A wrapper that hides returns may hide the resets that show waits, too.
+	s.WaitsKnown = s.WaitsKnown && (p.stats.Known || p.branches.Handoff != 0 && (sees || p.reuses.Load()))
+	if p.stats.Known && p.stats.At >= asked {
+		s.Idle += p.stats.Idle
+		s.InUse += p.stats.InUse
+	} else {
+		s.Idle += len(p.conns) - inUse
+		s.InUse += inUse + p.dialing
+		s.ConnsKnown = s.ConnsKnown && sees
+	}
+	return p.stats.MaxOpenConnections
+}
+
+// total returns all that the pool has counted.
+func (p *Pool) total() *Counters {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	total := new(Counters)
+	p.countLocked(total, func(*Conn) {})
+	return total
+}
+
+// countLocked adds the pool's counters to sum, visiting each connection under its lock.
+func (p *Pool) countLocked(sum *Counters, visit func(*Conn)) {
+	before := sum.Waits
+	sum.add(&p.counters, 1)
+	for c := range p.conns {
+		c.mu.Lock()
+		sum.add(&c.counters, 1)
+		visit(c)
+		c.mu.Unlock()
+	}
+	// Our own count is a lower bound, but may be the newer one.
+	sum.Waits = max(sum.Waits, before+p.stats.WaitCount)
+	sum.WaitTime += p.stats.WaitDuration
+}

@@ -1,0 +1,56 @@
+package instrument
+
+import (
+	"database/sql/driver"
+	"errors"
+
+	"github.com/poolwatch/poolwatch/internal/callsite"
+)
+
+// Prepared reports that the call has prepared a statement. The result is for
+// [Conn.CloseStmt].
+func (call *Call) Prepared() (closed func()) {
+	c := call.conn
+	call.End = Now()
+	c.prepared = true
+	c.mu.Lock()
+	c.counters.Prepared++
+	c.stmts++
+	c.mu.Unlock()
+	switch via := &call.Stack.SQL; {
+	case via.Has(callsite.ViaText):
+		call.Skipped()
+		return nil
+	case via.Has(callsite.ViaPrepare) && call.Tx == nil:
+		closed = c.pool.rules.Prepared(call)
+	}
+	call.finish(false)
+	return closed
+}
+
+// CloseStmt closes a statement and reports it. That is no use of the pin:
+// database/sql does it after a return, or for another goroutine.
+func (c *Conn) CloseStmt(stmt driver.Stmt, closed func()) error {
+	wasIdle := c.pinned.Load() && c.activity == idle
+	if wasIdle {
+		now := Now()
+		c.mu.Lock()
+		c.advanceLocked(busy, now)
+		c.mu.Unlock()
+	}
+	err := stmt.Close()
+	if wasIdle {
+		c.pause(Now())
+	}
+	c.continued = false
+	c.mu.Lock()
+	c.stmts--
+	if errors.Is(err, driver.ErrBadConn) {
+		c.counters.countBad(OpClose, false)
+	}
+	c.mu.Unlock()
+	if closed != nil {
+		closed()
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+package instrument
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Survey is the watchdog's view of a pool.
+type Survey struct {
+	At Time
+	// Pins is empty if returns cannot be seen.
+	Pins []Pin
+	// Dialing counts the connections being made.
+	Dialing int
+	// Moved is when a connection last left the pool, returned or began to be dialled.
+	Moved Time
+	// Returned is when one last returned.
+	Returned Time
+	// Served counts the waits that are known to have ended with a connection.
+	Served int64
+}
+
+// Survey looks at every connection, and samples those that are reading rows.
+func (p *Pool) Survey() Survey {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := Survey{At: Now(), Dialing: p.dialing, Returned: p.moved, Served: p.counters.Waits}
+	for c := range p.conns {
+		c.mu.Lock()
+		if c.pinned.Load() && p.seesReturns() {
+			c.sampleLocked(s.At)
+			s.Pins = append(s.Pins, c.viewLocked(s.At))
+		}
+		s.Returned = max(s.Returned, c.returned)
+		s.Served += c.counters.Waits
+		c.mu.Unlock()
+	}
+	s.Moved = s.Returned
+	for i := range s.Pins {
+		s.Moved = max(s.Moved, s.Pins[i].Start)
+	}
+	oldestFirst(s.Pins)
+	return s
+}
+
+// Pins returns the pool's pins, oldest first; none if returns cannot be seen.
+func (p *Pool) Pins() []Pin { return p.Survey().Pins }
+
+func oldestFirst(pins []Pin) {
+	slices.SortFunc(pins, func(a, b Pin) int { return cmp.Compare(a.Start, b.Start) })
+}
+
+// Rest tries to put the pool to rest, so that its watchdog can stop until
+// [Rules.Wake]. It returns false if the watchdog is still needed.
+func (p *Pool) Rest() bool {
+	p.awake.Store(false)
+	// A checkout that saw the flag set has published its pin by now.
+	if p.inUse() {
+		return !p.awake.CompareAndSwap(false, true)
+	}
+	return true
+}
+
+func (p *Pool) inUse() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.conns {
+		if c.pinned.Load() && p.returns.Load() != returnsHidden {
+			return true
+		}
+	}
+	return p.dialing > 0
+}
+
+func (p *Pool) wake() {
+	if !p.awake.Load() && p.awake.CompareAndSwap(false, true) {
+		p.rules.Wake()
+	}
+}

@@ -1,0 +1,96 @@
+package instrument
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// Scope names under one pool name are capped, first come first kept, so that no
+// counter ever falls. Findings have their own cap: healthy routes must not use it up.
+const (
+	maxScopeNames    = 500
+	maxFindingSeries = 1000
+)
+
+// ScopeTotal counts the ended scopes of one name that used a pool, and their queries.
+type ScopeTotal struct {
+	Scope           string
+	Scopes, Queries int64
+}
+
+// FindingTotal counts the findings of one kind in scopes of one name, which is
+// empty outside any scope.
+type FindingTotal struct {
+	Kind, Scope string
+	Count       int64
+}
+
+type scopeTotals struct {
+	overflow *atomic.Int64
+	byName   sync.Map // of *scopeEntry; read without a lock
+
+	mu       sync.Mutex
+	names    int
+	findings map[[2]string]int64
+}
+
+type scopeEntry struct{ scopes, queries atomic.Int64 }
+
+// CountScope counts a scope that has ended after so many queries on the pool.
+func (p *Pool) CountScope(name string, queries int64) {
+	e := p.group.Load().scopes.entry(name)
+	e.scopes.Add(1)
+	e.queries.Add(queries)
+}
+
+func (t *scopeTotals) entry(name string) *scopeEntry {
+	if e, ok := t.byName.Load(name); ok {
+		return e.(*scopeEntry)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := Other
+	if t.names < maxScopeNames {
+		key = strings.Clone(name)
+	} else {
+		t.overflow.Add(1)
+	}
+	e, loaded := t.byName.LoadOrStore(key, new(scopeEntry))
+	if !loaded {
+		t.names++
+	}
+	return e.(*scopeEntry)
+}
+
+// CountFinding counts a finding.
+func (p *Pool) CountFinding(kind, scope string) {
+	t := &p.group.Load().scopes
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.findings == nil {
+		t.findings = map[[2]string]int64{}
+	}
+	key := [2]string{kind, scope}
+	if _, ok := t.findings[key]; !ok && scope != "" && len(t.findings) >= maxFindingSeries {
+		key[1] = Other
+		t.overflow.Add(1)
+	}
+	t.findings[key]++
+}
+
+func (t *scopeTotals) all() (scopes []ScopeTotal, findings []FindingTotal) {
+	for name, v := range t.byName.Range {
+		e := v.(*scopeEntry)
+		scopes = append(scopes, ScopeTotal{name.(string), e.scopes.Load(), e.queries.Load()})
+	}
+	t.mu.Lock()
+	for key, n := range t.findings {
+		findings = append(findings, FindingTotal{key[0], key[1], n})
+	}
+	t.mu.Unlock()
+	slices.SortFunc(scopes, func(a, b ScopeTotal) int { return cmp.Compare(b.Queries, a.Queries) })
+	return scopes, findings
+}

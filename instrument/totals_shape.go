@@ -1,0 +1,87 @@
+package instrument
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/poolwatch/poolwatch/internal/table"
+	"github.com/poolwatch/poolwatch/shape"
+)
+
+const (
+	// maxTotals bounds the shapes, and the stacks, with totals under one name.
+	maxTotals = 1000
+	// maxTop is how many of the heaviest a snapshot lists.
+	maxTop = 20
+	// repeatWorth ranks what recurs above one-offs, however quick it is.
+	repeatWorth = 10 * time.Millisecond
+)
+
+// ShapeTotal is what one shape has cost since it was last dropped, if ever.
+type ShapeTotal struct {
+	Shape   string
+	Queries int64
+	Time    time.Duration
+}
+
+type shapeTotals struct{ table table.Table[shapeEntry] }
+
+type shapeEntry struct {
+	shape          string
+	queries, nanos atomic.Int64
+}
+
+func (t *shapeTotals) init(overflow *atomic.Int64) {
+	t.table.Limit = maxTotals
+	t.table.Weight = func(e *shapeEntry) int64 { return weight(e.queries.Load(), e.nanos.Load()) }
+	t.table.Evicted = func(*shapeEntry) { overflow.Add(1) }
+}
+
+func weight(count, nanos int64) int64 { return nanos + count*int64(repeatWorth) }
+
+func (t *shapeTotals) add(call *Call) {
+	e := t.table.Get(call.Statement.Hash)
+	if e == nil {
+		e = t.insert(call.Statement)
+	}
+	e.queries.Add(1)
+	e.nanos.Add(int64(call.Duration))
+}
+
+func (t *shapeTotals) insert(s *shape.Statement) *shapeEntry {
+	return t.table.Add(s.Hash, &shapeEntry{shape: s.Shape})
+}
+
+// top returns the heaviest shapes. Those cut to the same text count as one.
+func (t *shapeTotals) top() []ShapeTotal {
+	var top []ShapeTotal
+	for _, e := range t.table.All() {
+		top = keepTop(top, ShapeTotal{e.shape, e.queries.Load(), time.Duration(e.nanos.Load())},
+			func(s ShapeTotal) time.Duration { return s.Time })
+	}
+	merged := top[:0]
+	for _, s := range top {
+		if i := slices.IndexFunc(merged, func(m ShapeTotal) bool { return m.Shape == s.Shape }); i >= 0 {
+			merged[i].Queries += s.Queries
+			merged[i].Time += s.Time
+		} else {
+			merged = append(merged, s)
+		}
+	}
+	return merged
+}
+
+// keepTop inserts v into top, which holds the heaviest values in falling order.
+func keepTop[T any](top []T, v T, weigh func(T) time.Duration) []T {
+	w := weigh(v)
+	if len(top) == maxTop {
+		if w <= weigh(top[maxTop-1]) {
+			return top
+		}
+		top = top[:maxTop-1]
+	}
+	i, _ := slices.BinarySearchFunc(top, w, func(e T, w time.Duration) int { return cmp.Compare(w, weigh(e)) })
+	return slices.Insert(top, i, v)
+}

@@ -1,0 +1,32 @@
+//go:build (amd64 || arm64) && gc && !purego
+
+package callsite
+
+import (
+	"math/bits"
+	"runtime"
+)
+
+// fastWalk is false if frame pointers do not tell what runtime.Callers does.
+var fastWalk = walkAgrees()
+
+// hashFrames hashes up to limit return addresses, starting with that of its
+// caller. It fails if the chain leaves the goroutine's stack, as through C.
+func hashFrames(limit int) (hash uint64, ok bool)
+
+//go:noinline
+func walkAgrees() bool { return walkOuter() }
+
+//go:noinline
+func walkOuter() bool { return walkInner() }
+
+//go:noinline
+func walkInner() bool {
+	var pcs [2]uintptr
+	var want uint64
+	for _, pc := range pcs[:runtime.Callers(2, pcs[:])] {
+		want = bits.RotateLeft64((want^uint64(pc))*0x9E3779B97F4A7C15, 32)
+	}
+	got, ok := hashFrames(len(pcs))
+	return ok && got == want
+}
