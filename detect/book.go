@@ -1,0 +1,150 @@
+package detect
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/internal/callsite"
+	"github.com/poolwatch/poolwatch/shape"
+)
+
+const (
+	// maxTallies bounds the shapes counted in one scope, and maxPools its pools.
+	maxTallies = 1024
+	maxPools   = 64
+	// indexFrom is the number of tallies from which a map beats a search.
+	indexFrom = 24
+)
+
+// book is a scope's record of its queries.
+type book struct {
+	pools   []poolUse
+	tallies []tally
+	index   map[tallyKey]int
+	written map[string]*callsite.Stack
+
+	lastEnd  instrument.Time
+	paused   time.Duration // in all, between one query and the next
+	streamed time.Duration // in all, reading rows after the first
+	pass     int64         // counts retries, pages, chunks and polls
+	claims   bool          // it takes jobs from a queue
+	holdOff  int64         // new shapes to let pass before another try at making room
+}
+
+// poolUse is what a scope did on one pool.
+type poolUse struct {
+	detector *Detector
+	queries  int64
+	time     time.Duration
+	slowest  struct {
+		took      time.Duration
+		stack     *callsite.Stack
+		statement *shape.Statement
+	}
+}
+
+type tallyKey struct {
+	detector *Detector
+	shape    uint64
+}
+
+var books = sync.Pool{New: func() any { return new(book) }}
+
+func (b *book) recycle() {
+	clear(b.pools)
+	clear(b.tallies)
+	*b = book{pools: b.pools[:0], tallies: b.tallies[:0]}
+	books.Put(b)
+}
+
+// record notes a statement or a failure. Its results are those of noteTables.
+func (b *book) record(d *Detector, call *instrument.Call) (string, *callsite.Stack) {
+	if len(b.pools) > 0 && !call.Waited {
+		b.paused += max(0, call.Start.Sub(b.lastEnd))
+	}
+	if len(b.pools) == 0 || call.End > b.lastEnd {
+		b.lastEnd = call.End
+	}
+	if call.IsStatement() {
+		b.count(d, call)
+	}
+	if call.Code != "" {
+		b.pass++ // what follows a failure may be its retry
+		return "", nil
+	}
+	b.tallyRun(d, call)
+	if role := d.pool.Settings().Role; role != "" {
+		return b.noteTables(role, call)
+	}
+	return "", nil
+}
+
+func (b *book) count(d *Detector, call *instrument.Call) {
+	i := slices.IndexFunc(b.pools, func(u poolUse) bool { return u.detector == d })
+	if i < 0 {
+		if i = len(b.pools); i == maxPools {
+			d.pool.Overflow(instrument.LimitScopeShapes)
+			return
+		}
+		b.pools = append(b.pools, poolUse{detector: d})
+	}
+	u := &b.pools[i]
+	u.queries++
+	u.time += call.Duration
+	if call.Duration >= u.slowest.took && !Allows(call.Tag, OverBudget) && !call.Stack.Migration {
+		u.slowest.took, u.slowest.stack, u.slowest.statement = call.Duration, call.Stack, call.Statement
+	}
+	if call.Rows > 1 {
+		b.streamed += call.End.Sub(call.Start) - call.Answered
+	}
+}
+
+// tallyOf returns the tally for key, made if need be, or nil if there is no room.
+func (b *book) tallyOf(key tallyKey) *tally {
+	if b.index == nil {
+		for i := range b.tallies {
+			if b.tallies[i].key == key {
+				return &b.tallies[i]
+			}
+		}
+	} else if i, ok := b.index[key]; ok {
+		return &b.tallies[i]
+	}
+	if len(b.tallies) == maxTallies && !b.makeRoom() {
+		key.detector.pool.Overflow(instrument.LimitScopeShapes)
+		return nil
+	}
+	b.tallies = append(b.tallies, tally{key: key})
+	if b.index != nil {
+		b.index[key] = len(b.tallies) - 1
+	} else if len(b.tallies) == indexFrom {
+		b.reindex()
+	}
+	return &b.tallies[len(b.tallies)-1]
+}
+
+// makeRoom drops the shapes that ran once. If that frees little it is not
+// tried again for a while, so that its cost stays constant per query.
+func (b *book) makeRoom() bool {
+	if b.holdOff--; b.holdOff > 0 {
+		return false
+	}
+	b.tallies = slices.DeleteFunc(b.tallies, func(t tally) bool {
+		if t.runs == 1 {
+			t.key.detector.pool.Overflow(instrument.LimitScopeShapes)
+		}
+		return t.runs == 1
+	})
+	b.reindex()
+	b.holdOff = int64(len(b.tallies) - maxTallies/2)
+	return len(b.tallies) < maxTallies
+}
+
+func (b *book) reindex() {
+	b.index = make(map[tallyKey]int, len(b.tallies))
+	for i := range b.tallies {
+		b.index[b.tallies[i].key] = i
+	}
+}

@@ -1,0 +1,44 @@
+package detect
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/poolwatch/poolwatch/instrument"
+)
+
+// checkQueryBudget is called for a statement that outlasted limit. One that
+// answered in time and then kept sending rows is a stream.
+func (d *Detector) checkQueryBudget(call *instrument.Call, limit time.Duration) {
+	if call.Rows > 1 && call.Answered <= limit && call.Code == "" || call.Stack.Migration {
+		return
+	}
+	d.report(ofCall(call), Finding{
+		Kind: OverBudget, Duration: call.Duration,
+		Message: fmt.Sprintf("the query at %s took %v, over the budget's QueryTimeout of %v", at(call.Stack), brief(call.Duration), limit),
+		Fix:     "Make the query faster or raise QueryTimeout; poolwatch.WithEnforcement turns the limit into a deadline.",
+	})
+}
+
+func (s *scope) checkScopeBudget(b *book) {
+	var took time.Duration
+	for i := range b.pools {
+		use := &b.pools[i]
+		budget := use.detector.pool.Settings().Budget
+		if budget == nil || use.slowest.stack == nil {
+			continue
+		}
+		if took == 0 {
+			took = instrument.Now().Sub(s.start)
+		}
+		if took <= budget.RequestBudget || took-b.streamed <= budget.RequestBudget || b.polls() || s.streams(b) {
+			continue
+		}
+		use.detector.report(evidence{s, s.tag, use.slowest.stack, use.slowest.statement}, Finding{
+			Kind: OverBudget, Duration: took, Count: use.queries,
+			Message: fmt.Sprintf("the scope took %v, over the budget's RequestBudget of %v; of that, %v went on its %d queries, the slowest at %s",
+				brief(took), budget.RequestBudget, brief(use.time), use.queries, at(use.slowest.stack)),
+			Fix: "Do less in the request or raise RequestBudget; poolwatch.WithEnforcement turns the limit into a deadline.",
+		})
+	}
+}

@@ -1,0 +1,102 @@
+package detect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/poolwatch/poolwatch/instrument"
+)
+
+// maxHolders bounds the holders in one finding.
+const maxHolders = 1000
+
+// stall is the watchdog's memory of a pool's waits. They show only in Stats,
+// which it reads once a round.
+type stall struct {
+	served   int64 // waits known to have got a connection, when Stats was last asked
+	gaveUp   int64 // the other waits, when the pool last had room and so no queue
+	returned instrument.Time
+	waits    int64 // WaitCount in the round before that return
+	reported bool
+}
+
+func (d *Detector) checkStall(st *stall, s *instrument.Survey, stats instrument.Stats) {
+	full := stats.MaxOpenConnections > 0 && stats.InUse >= stats.MaxOpenConnections
+	unserved := stats.WaitCount - st.served
+	st.served = s.Served
+	if !full {
+		st.gaveUp = unserved
+	}
+	if s.Returned != st.returned {
+		st.returned, st.waits, st.reported = s.Returned, stats.WaitCount, false
+	}
+	// A wait in the round of the last return may have been served by it.
+	waiting := stats.WaitCount > st.waits && unserved > st.gaveUp
+	stuck := s.At.Sub(s.Moved)
+	if st.reported || !full || !waiting || stats.At < s.Moved || stuck < d.config.Load().Stall {
+		return
+	}
+	st.reported = d.reportStall(s, stats.MaxOpenConnections, stuck)
+}
+
+// reportStall returns false if it would rather wait for a goroutine dump.
+func (d *Detector) reportStall(s *instrument.Survey, size int, stuck time.Duration) bool {
+	e := evidence{ctx: context.Background()}
+	if len(s.Pins) > 0 {
+		culprit := d.culprit(s.Pins)
+		if culprit == nil {
+			return true
+		}
+		e = ofPin(culprit)
+	} else if s.Dialing == 0 {
+		return true // returns are hidden, so the pool may well be moving
+	}
+	pins := s.Pins[:min(len(s.Pins), maxHolders)]
+	doing, soon := whatHoldersDo(pins, d.pool.DB())
+	if soon {
+		return false
+	}
+	f := Finding{
+		Kind: PoolStalled, Count: int64(len(s.Pins)), Duration: stuck,
+		Message: fmt.Sprintf("all %d connections are taken, callers are waiting, and none has come back for %v", size, brief(stuck)),
+		Fix:     "Shorten what the holders do with their connections. If they wait for this same pool it is a deadlock, which a larger pool only postpones.",
+	}
+	if s.Dialing > 0 {
+		f.Message += fmt.Sprintf("; %d are still being dialled", s.Dialing)
+		f.Fix += " Dials that hang need a connect timeout."
+	}
+	for i := range pins {
+		pin := &pins[i]
+		h := Holder{
+			Kind: pin.Kind.String(), Age: pin.Held, Idle: pin.IdleFor,
+			Site: pin.Site().Location, Scope: pin.Tag.Scope.Name(), Doing: doing[pin.Goroutine],
+		}
+		if pin.Statement != nil {
+			h.Shape = pin.Statement.Shape
+		}
+		f.Holders = append(f.Holders, h)
+	}
+	d.report(e, f)
+	return true
+}
+
+// culprit returns the oldest pin of the line that holds most, or nil if all are deliberate.
+func (d *Detector) culprit(pins []instrument.Pin) *instrument.Pin {
+	var suspects []*instrument.Pin
+	bySite := map[string]int{}
+	for i := range pins {
+		if pin := &pins[i]; !d.silent(PoolStalled, pin.Tag) {
+			suspects = append(suspects, pin)
+			bySite[pin.Site().Location]++
+		}
+	}
+	if len(suspects) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(suspects, func(a, b *instrument.Pin) int {
+		return cmp.Compare(bySite[a.Site().Location], bySite[b.Site().Location])
+	})
+}
