@@ -1,0 +1,113 @@
+package driver
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+)
+
+// calls is how to make each call on a driver's connection, whichever of the
+// optional interfaces it has. Only beginner and preparer are never nil.
+type calls struct {
+	beginner  driver.ConnBeginTx
+	preparer  driver.ConnPrepareContext
+	execer    driver.ExecerContext
+	queryer   driver.QueryerContext
+	pinger    driver.Pinger
+	checker   driver.NamedValueChecker
+	resetter  driver.SessionResetter
+	validator driver.Validator
+}
+
+func callsOf(raw driver.Conn) calls {
+	c := calls{
+		beginner:  or[driver.ConnBeginTx](raw, legacyConn{raw}),
+		preparer:  or[driver.ConnPrepareContext](raw, legacyConn{raw}),
+		pinger:    or[driver.Pinger](raw, nil),
+		checker:   or[driver.NamedValueChecker](raw, nil),
+		resetter:  or[driver.SessionResetter](raw, nil),
+		validator: or[driver.Validator](raw, nil),
+	}
+	if old, ok := raw.(driver.Execer); ok { //nolint:staticcheck // old drivers have only this
+		c.execer = legacyExecer(old.Exec)
+	}
+	if old, ok := raw.(driver.Queryer); ok { //nolint:staticcheck // old drivers have only this
+		c.queryer = legacyQueryer(old.Query)
+	}
+	c.execer, c.queryer = or(raw, c.execer), or(raw, c.queryer)
+	return c
+}
+
+// or returns v if it is a T, and otherwise fallback.
+func or[T any](v any, fallback T) T {
+	if t, ok := v.(T); ok {
+		return t
+	}
+	return fallback
+}
+
+// The adapters below give a driver from before Go 1.8 the treatment, and the
+// caller the errors, that database/sql gives.
+
+type legacyConn struct{ driver.Conn }
+
+func (c legacyConn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
+	stmt, err := c.Prepare(query)
+	if err == nil && ctx.Err() != nil {
+		_ = stmt.Close()
+		return nil, ctx.Err()
+	}
+	return stmt, err
+}
+
+func (c legacyConn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
+	switch {
+	case sql.IsolationLevel(opts.Isolation) != sql.LevelDefault:
+		return nil, errors.New("sql: driver does not support non-default isolation level")
+	case opts.ReadOnly:
+		return nil, errors.New("sql: driver does not support read-only transactions")
+	}
+	tx, err := c.Begin() //nolint:staticcheck // old drivers have only this
+	if err == nil && ctx.Err() != nil {
+		_ = tx.Rollback()
+		return nil, ctx.Err()
+	}
+	return tx, err
+}
+
+type legacyExecer func(string, []driver.Value) (driver.Result, error)
+
+func (exec legacyExecer) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	return positional(ctx, args, func(values []driver.Value) (driver.Result, error) { return exec(query, values) })
+}
+
+type legacyQueryer func(string, []driver.Value) (driver.Rows, error)
+
+func (run legacyQueryer) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	return positional(ctx, args, func(values []driver.Value) (driver.Rows, error) { return run(query, values) })
+}
+
+type legacyStmt struct{ driver.Stmt }
+
+func (s legacyStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
+	return positional(ctx, args, s.Exec) //nolint:staticcheck // old drivers have only this
+}
+
+func (s legacyStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
+	return positional(ctx, args, s.Query) //nolint:staticcheck // old drivers have only this
+}
+
+func positional[T any](ctx context.Context, args []driver.NamedValue, call func([]driver.Value) (T, error)) (none T, _ error) {
+	values := make([]driver.Value, len(args))
+	for i, arg := range args {
+		if arg.Name != "" {
+			return none, errors.New("sql: driver does not support the use of Named Parameters")
+		}
+		values[i] = arg.Value
+	}
+	if err := ctx.Err(); err != nil {
+		return none, err
+	}
+	return call(values)
+}

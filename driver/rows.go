@@ -1,0 +1,136 @@
+package driver
+
+import (
+	"context"
+	"database/sql/driver"
+	"io"
+	"reflect"
+
+	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/shape"
+)
+
+type rows struct {
+	inner  driver.Rows
+	cancel deadline
+	spare  bool // this is its connection's, and is used again
+	inUse  bool
+	call   instrument.Call
+	scanner
+}
+
+// beginRows reports the start of a query, whose time limit covers its rows.
+func (c *conn) beginRows(ctx context.Context, statement *shape.Statement, args []driver.NamedValue) (context.Context, *rows) {
+	r := &c.spareRows
+	if r.spare = true; r.inUse {
+		r = new(rows)
+	}
+	r.inUse = true
+	ctx, r.cancel = c.limit(ctx)
+	c.state.Begin(ctx, &r.call, instrument.OpQuery, statement, args)
+	return ctx, r
+}
+
+func (r *rows) open(inner driver.Rows) driver.Rows {
+	r.inner = inner
+	r.call.Opened()
+	if r.spare && !ownedBySQL(&r.call) {
+		return r.moveOut().variant()
+	}
+	return r.variant()
+}
+
+// moveOut gives up the spare for memory that nobody else will use.
+func (r *rows) moveOut() *rows {
+	own := &rows{inner: r.inner, cancel: r.cancel, inUse: true}
+	r.call.MoveTo(&own.call)
+	r.cancel = nil
+	r.release()
+	return own
+}
+
+func (r *rows) release() {
+	r.cancel.release()
+	r.inUse = false
+	if r.spare {
+		r.inner, r.cancel, r.scanner = nil, nil, scanner{}
+	}
+}
+
+func (r *rows) Columns() []string { return r.inner.Columns() }
+
+func (r *rows) Next(dest []driver.Value) error {
+	r.call.EnterRows()
+	err := r.inner.Next(dest)
+	if err != nil {
+		r.call.LeaveRows(err)
+		return err
+	}
+	r.call.LeaveRow()
+	return nil
+}
+
+func (r *rows) Close() error {
+	if !r.inUse {
+		return r.inner.Close()
+	}
+	r.call.EnterRows()
+	err := r.inner.Close()
+	r.call.Closed(err)
+	r.release()
+	return err
+}
+
+// Where the driver lacks one of the methods below, the answer is the one that
+// database/sql assumes.
+
+func (r *rows) HasNextResultSet() bool {
+	sets, ok := optional[driver.RowsNextResultSet](r.inner)
+	return ok && sets.HasNextResultSet()
+}
+
+func (r *rows) NextResultSet() error {
+	sets, ok := optional[driver.RowsNextResultSet](r.inner)
+	if !ok {
+		return io.EOF
+	}
+	r.call.EnterRows()
+	err := sets.NextResultSet()
+	r.call.LeaveRows(err)
+	return err
+}
+
+func (r *rows) ColumnTypeScanType(index int) reflect.Type {
+	if c, ok := optional[driver.RowsColumnTypeScanType](r.inner); ok {
+		return c.ColumnTypeScanType(index)
+	}
+	return reflect.TypeFor[any]()
+}
+
+func (r *rows) ColumnTypeDatabaseTypeName(index int) string {
+	if c, ok := optional[driver.RowsColumnTypeDatabaseTypeName](r.inner); ok {
+		return c.ColumnTypeDatabaseTypeName(index)
+	}
+	return ""
+}
+
+func (r *rows) ColumnTypeLength(index int) (length int64, known bool) {
+	if c, ok := optional[driver.RowsColumnTypeLength](r.inner); ok {
+		return c.ColumnTypeLength(index)
+	}
+	return 0, false
+}
+
+func (r *rows) ColumnTypeNullable(index int) (nullable, known bool) {
+	if c, ok := optional[driver.RowsColumnTypeNullable](r.inner); ok {
+		return c.ColumnTypeNullable(index)
+	}
+	return false, false
+}
+
+func (r *rows) ColumnTypePrecisionScale(index int) (precision, scale int64, known bool) {
+	if c, ok := optional[driver.RowsColumnTypePrecisionScale](r.inner); ok {
+		return c.ColumnTypePrecisionScale(index)
+	}
+	return 0, 0, false
+}

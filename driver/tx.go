@@ -1,0 +1,82 @@
+package driver
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+
+	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/internal/callsite"
+)
+
+type tx struct {
+	conn  *conn
+	inner driver.Tx // nil while the connection's spare is free
+	ctx   context.Context
+}
+
+func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
+
+func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
+	c.state.Begin(ctx, &c.call, instrument.OpBegin, nil, nil)
+	inner, err := c.beginner.BeginTx(ctx, opts)
+	if err != nil {
+		c.call.Finish(err)
+		return nil, err
+	}
+	t := &c.spareTx
+	if t.inner != nil || !ownedBySQL(&c.call) {
+		t = new(tx)
+	}
+	t.conn, t.inner, t.ctx = c, inner, ctx
+	c.call.Began(opts.ReadOnly)
+	return t, nil
+}
+
+func (t *tx) Commit() error {
+	t.conn.state.BeginEnd(&t.conn.call, instrument.Committed)
+	return t.ended(t.inner.Commit())
+}
+
+func (t *tx) Rollback() error {
+	c, outcome := t.conn, instrument.RolledBack
+	if t.ctx.Err() != nil && callsite.Capture().SQL.Has(callsite.ViaCancel) {
+		outcome = instrument.Canceled
+	}
+	c.state.BeginEnd(&c.call, outcome)
+	err := t.ended(t.inner.Rollback())
+	// database/sql keeps the connection of a cancelled transaction only if the
+	// driver can both reset and validate it. We claim both for every driver.
+	if outcome == instrument.Canceled && (c.resetter == nil || c.validator == nil) {
+		c.state.Discard()
+		if !errors.Is(err, driver.ErrBadConn) {
+			return new(discard)
+		}
+	}
+	return err
+}
+
+func (t *tx) ended(err error) error {
+	t.conn.call.Ended(err)
+	if t == &t.conn.spareTx {
+		t.inner, t.ctx = nil, nil
+	}
+	return err
+}
+
+// discard makes database/sql drop a connection as if it had decided so itself.
+// No caller sees it. (*Tx).rollback first asks whether it is ErrBadConn to know
+// if it may close the transaction's statements, and must hear no: otherwise they
+// stay open, with their parents. The pool asks next, and must hear yes.
+type discard struct{ asked bool }
+
+func (*discard) Error() string { return "poolwatch: transaction cancelled, connection discarded" }
+
+func (d *discard) Is(target error) bool {
+	if target != driver.ErrBadConn {
+		return false
+	}
+	asked := d.asked
+	d.asked = true
+	return asked
+}

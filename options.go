@@ -1,0 +1,185 @@
+package poolwatch
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/ngrok/sqlmw"
+
+	"github.com/poolwatch/poolwatch/budget"
+	"github.com/poolwatch/poolwatch/detect"
+	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/shape"
+)
+
+// Option configures a pool. A bad one is an error of the function it is given to.
+type Option func(*config) error
+
+type config struct {
+	name        string
+	dialect     *shape.Dialect
+	role        Role
+	budget      *budget.Budget
+	enforce     bool
+	failover    bool
+	interceptor sqlmw.Interceptor
+	rules       detect.Config
+}
+
+func defaults() config { return config{rules: detect.Defaults()} }
+
+// with returns c changed by opts, or every error among them.
+func (c config) with(opts []Option) (config, error) {
+	var errs []error
+	for i, opt := range opts {
+		if opt == nil {
+			errs = append(errs, fmt.Errorf("poolwatch: option %d is nil", i+1))
+		} else if err := opt(&c); err != nil {
+			errs = append(errs, fmt.Errorf("poolwatch: %w", err))
+		}
+	}
+	if len(errs) == 0 && c.enforce && c.budget == nil {
+		errs = append(errs, errors.New("poolwatch: WithEnforcement needs WithBudget"))
+	}
+	return c, errors.Join(errs...)
+}
+
+// WithName sets the pool label of metrics and findings. The default is
+// host:port/database, or the driver's name where that cannot be known safely.
+// Pools of one name add up.
+func WithName(name string) Option {
+	return func(c *config) error {
+		if strings.TrimSpace(name) == "" {
+			return errors.New("WithName: the name is empty")
+		}
+		c.name = name
+		return nil
+	}
+}
+
+// WithBudget declares the pool's plan, and fails if the plan cannot work. It
+// sets those of the pool's limits that are not set yet, with the idle limit
+// defaulting to PoolSize, and fails if one is set to something else. Queries and
+// scopes that outlast the plan are reported as [OverBudget].
+func WithBudget(b budget.Budget) Option {
+	return func(c *config) error {
+		c.budget = &b
+		return b.Validate()
+	}
+}
+
+// WithEnforcement turns the budget's times into deadlines: QueryTimeout on each
+// statement with its rows, and RequestBudget on the context of each scope. As a
+// scope belongs to no pool, it gets the longest RequestBudget that an open pool
+// enforces. Exempt are contexts that [Allow] [OverBudget], and the scopes of
+// requests for an event stream or an upgrade.
+func WithEnforcement() Option {
+	return func(c *config) error {
+		c.enforce = true
+		return nil
+	}
+}
+
+// Role is a pool's place in a replicated database.
+type Role = instrument.Role
+
+// The roles.
+const (
+	Primary = instrument.Primary
+	Replica = instrument.Replica
+)
+
+// WithRole declares the pool a primary or a replica, which [StaleRead] needs.
+func WithRole(r Role) Option {
+	return func(c *config) error {
+		if r != Primary && r != Replica {
+			return fmt.Errorf("WithRole: %q is neither Primary nor Replica", r)
+		}
+		c.role = r
+		return nil
+	}
+}
+
+// WithFailover drops connections to a server that has turned read-only, so that
+// a DSN with several hosts and target_session_attrs=read-write finds the new
+// primary. It also bounds pgx's ping of an idle connection, so that one which
+// has gone silent is replaced instead of using up the caller's deadline. On a
+// [Replica] it does only that. It needs pgx.
+func WithFailover() Option {
+	return func(c *config) error {
+		c.failover = true
+		return nil
+	}
+}
+
+// WithInterceptor runs an ngrok/sqlmw interceptor between poolwatch and the
+// driver. A pool takes one, before its first connection.
+func WithInterceptor(i sqlmw.Interceptor) Option {
+	return func(c *config) error {
+		switch {
+		case isNil(i):
+			return errors.New("WithInterceptor: the interceptor is nil")
+		case c.interceptor != nil:
+			return errors.New("WithInterceptor: the pool has an interceptor already")
+		}
+		c.interceptor = i
+		return nil
+	}
+}
+
+// WithDialect says how to read the pool's SQL. By default that follows from the
+// driver; for one that is not known, or is hidden by another wrapper, shapes
+// leave out whatever might be a value in any dialect.
+func WithDialect(d shape.Dialect) Option {
+	return func(c *config) error {
+		if d > shape.SQLite {
+			return fmt.Errorf("WithDialect: %d is no dialect", d)
+		}
+		c.dialect = &d
+		return nil
+	}
+}
+
+// WithLogger sends the pool's findings to l instead of [slog.Default].
+func WithLogger(l *slog.Logger) Option {
+	return func(c *config) error {
+		if l == nil {
+			return errors.New("WithLogger: the logger is nil; slog.DiscardHandler logs nothing")
+		}
+		c.rules.Logger = l
+		return nil
+	}
+}
+
+// WithFindingHandler has handle called with each finding, in order, with no rate
+// limit and in addition to the log. It runs on a goroutine of its own and may
+// use the pool. Once 1,024 findings are waiting for it, more are dropped and counted.
+func WithFindingHandler(handle func(Finding)) Option {
+	return func(c *config) error {
+		if handle == nil {
+			return errors.New("WithFindingHandler: the handler is nil")
+		}
+		c.rules.Handlers = append(slices.Clip(c.rules.Handlers), handle)
+		return nil
+	}
+}
+
+// WithoutFindings turns these kinds, or all if none is named, off for the pool.
+func WithoutFindings(kinds ...Kind) Option {
+	all := detect.Kinds()
+	if len(kinds) == 0 {
+		kinds = all
+	}
+	return func(c *config) error {
+		for _, k := range kinds {
+			if !slices.Contains(all, k) {
+				return fmt.Errorf("WithoutFindings: %q is no kind of finding", k)
+			}
+		}
+		c.rules.Silenced = slices.Concat(c.rules.Silenced, kinds)
+		return nil
+	}
+}

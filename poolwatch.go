@@ -1,0 +1,109 @@
+// Package poolwatch shows who holds the connections of a database/sql pool, for
+// how long and from which line, and names the cause when the pool is in trouble.
+//
+// Importing it registers the driver "instrumented-pgx", which behaves as "pgx" does:
+//
+//	db, err := sql.Open("instrumented-pgx", dsn)
+//
+// Findings go to [log/slog] from then on. [Watch] adds what only the *sql.DB
+// knows, [Middleware] and [StartScope] mark the requests and jobs in which to
+// look for N+1 queries and leaks, and the packages under exporters publish the
+// numbers. [OpenDB] and [Wrap] do the same for any other driver.
+package poolwatch
+
+import (
+	"database/sql"
+	sqldriver "database/sql/driver"
+	"errors"
+	"reflect"
+
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/poolwatch/poolwatch/driver"
+)
+
+// DriverName is the name under which the decorated pgx driver is registered.
+const DriverName = "instrumented-pgx"
+
+func init() { sql.Register(DriverName, Wrap(stdlib.GetDefaultDriver())) }
+
+// Open opens a PostgreSQL pool through pgx and watches it. It dials nothing, so
+// a malformed DSN fails at first use, as it does with pgx alone.
+func Open(dsn string, opts ...Option) (*sql.DB, error) {
+	c, err := Wrap(stdlib.GetDefaultDriver(), opts...).(sqldriver.DriverContext).OpenConnector(dsn)
+	if err != nil {
+		return nil, err
+	}
+	return openAndWatch(c)
+}
+
+// OpenDB opens a pool on the connector of any driver and watches it. It dials nothing.
+func OpenDB(c sqldriver.Connector, opts ...Option) (*sql.DB, error) {
+	if isNil(c) {
+		return nil, errors.New("poolwatch: the connector is nil")
+	}
+	conf, err := defaults().with(opts)
+	if err != nil {
+		return nil, err
+	}
+	wrapped, err := conf.open("", c)
+	if err != nil {
+		return nil, err
+	}
+	return openAndWatch(wrapped)
+}
+
+func openAndWatch(c sqldriver.Connector) (*sql.DB, error) {
+	db := sql.OpenDB(c)
+	if err := Watch(db); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// Wrap decorates any driver, for [sql.Register]. Every pool opened through the
+// result has these options. If d is nil or an option is bad, [sql.Open] returns
+// the error. The limits of a budget are applied by [Watch].
+func Wrap(d sqldriver.Driver, opts ...Option) sqldriver.Driver {
+	conf, err := defaults().with(opts)
+	if isNil(d) {
+		err = errors.New("poolwatch: the driver is nil")
+	}
+	if err != nil {
+		return unusable{err}
+	}
+	return driver.Wrap(d, conf.open)
+}
+
+// unusable is a driver that can only say what is wrong with it.
+type unusable struct{ err error }
+
+func (u unusable) Open(string) (sqldriver.Conn, error)               { return nil, u.err }
+func (u unusable) OpenConnector(string) (sqldriver.Connector, error) { return nil, u.err }
+
+// Watch adds what only the *sql.DB knows: its limit, exact waits, and stalls. It
+// applies opts on top of those the pool has, all of them or none. The pool must
+// have been opened through poolwatch. Watch dials nothing.
+func Watch(db *sql.DB, opts ...Option) error {
+	p, err := poolOf(db)
+	if err != nil {
+		return err
+	}
+	return p.watch(db, opts)
+}
+
+// DriverConn returns the driver's own connection, such as a *stdlib.Conn, for
+// the value that [sql.Conn.Raw] passes. Anything else comes back unchanged. The
+// connection then counts as busy until its next call through database/sql.
+func DriverConn(conn any) any { return driver.Unwrap(conn) }
+
+func isNil(v any) bool {
+	switch rv := reflect.ValueOf(v); rv.Kind() {
+	case reflect.Invalid:
+		return true
+	case reflect.Pointer, reflect.Func:
+		return rv.IsNil()
+	default:
+		return false
+	}
+}

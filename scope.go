@@ -1,0 +1,35 @@
+package poolwatch
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/poolwatch/poolwatch/detect"
+)
+
+// Middleware gives each request a scope, in which [RepeatedQuery], [LeakedPin],
+// [StaleRead] and [OverBudget] are looked for. Queries must use the request's context.
+//
+// The scope is named by [http.Request.Pattern], never by the path, so put it
+// directly around the [http.ServeMux], or name the scope with [NameScope]. One
+// that gets no name is "unmatched".
+func Middleware(next http.Handler) http.Handler { return detect.Middleware(next) }
+
+// StartScope begins a scope for a job, an RPC or a message, and returns the func
+// that ends it. The name becomes a metric label, so it should hold no ids. The
+// context may be used from many goroutines.
+func StartScope(ctx context.Context, name string) (context.Context, func()) {
+	return detect.StartScope(ctx, name)
+}
+
+// NameScope names the scope of ctx, for routers that do not set
+// [http.Request.Pattern]. With no scope or an empty name it does nothing.
+func NameScope(ctx context.Context, name string) { detect.NameScope(ctx, name) }
+
+// Transport wraps next, or [http.DefaultTransport] if that is nil, to report an
+// HTTP call made inside a transaction as [CallInTx].
+func Transport(next http.RoundTripper) http.RoundTripper { return detect.Transport(next) }
+
+// Allow marks what is done under the returned context as deliberate: findings
+// of these kinds, or of all if none is named, stay silent and are not counted.
+func Allow(ctx context.Context, kinds ...Kind) context.Context { return detect.Allow(ctx, kinds...) }
