@@ -1,0 +1,57 @@
+package poolwatch
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/poolwatch/poolwatch/detect"
+	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/postgres"
+)
+
+// ErrCommitUnknown is in the error of an [InTx] whose COMMIT may have reached the
+// server, with no verdict coming back. Find out what happened before you repeat the work.
+var ErrCommitUnknown = postgres.ErrCommitUnknown
+
+// InTx runs fn in a transaction. It commits if fn returns nil, and rolls back if
+// fn fails or panics. A nil result means committed, [ErrCommitUnknown] means that
+// nobody knows, and any other error means not committed.
+//
+// After a serialization failure (40001), a deadlock (40P01), or a server's
+// shutdown before COMMIT (57P01) it calls fn again in a new transaction. So fn
+// must be safe to repeat, and must return or wrap the errors of its statements.
+// It must not end the transaction, nor keep its context after it returns.
+//
+// There are at most the budget's Retries, each after a random pause of up to
+// RetryBackoff. They end with ctx, or RequestBudget after the call; the first
+// attempt is held to RequestBudget only under [WithEnforcement]. Without a budget,
+// or for a pool not opened through poolwatch, there are at most 3 retries and
+// only ctx limits them. Without a RetryBackoff, pauses are up to 50 ms.
+func InTx(ctx context.Context, db *sql.DB, opts *sql.TxOptions, fn func(context.Context, *sql.Tx) error) error {
+	switch {
+	case db == nil || isZero(db):
+		return errors.New("poolwatch: InTx: the *sql.DB is nil or was never opened")
+	case fn == nil:
+		return errors.New("poolwatch: InTx: the function is nil")
+	}
+	return retryPolicy(ctx, db).InTx(ctx, db, opts, fn)
+}
+
+func retryPolicy(ctx context.Context, db *sql.DB) postgres.Retry {
+	retry, count := postgres.RetryWithin(nil), func(string) {}
+	if p, err := poolOf(db); err == nil {
+		s := p.state.Settings()
+		retry, count = postgres.RetryWithin(s.Budget), p.state.CountTxRetry
+		retry.LimitFirst = s.Enforce
+	}
+	if detect.Allows(instrument.TagOf(ctx), OverBudget) {
+		retry.Limit = 0
+	}
+	// A foreign pool may be another wrapper around one of ours, whose scope still counts.
+	retry.Retrying = func(code string) {
+		count(code)
+		detect.NoteRetry(ctx)
+	}
+	return retry
+}
