@@ -1,0 +1,119 @@
+package poolpage
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/poolwatch/poolwatch/detect"
+	"github.com/poolwatch/poolwatch/internal/callsite"
+)
+
+// duration has two or three digits.
+func duration(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d == 0:
+		return "0 s"
+	case d < time.Microsecond:
+		return "<1 µs"
+	case d < time.Millisecond:
+		return fmt.Sprintf("%d µs", d.Microseconds())
+	case d < 10*time.Millisecond:
+		return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	case d < time.Hour:
+		return fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second)
+	case d < day:
+		return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return fmt.Sprintf("%d d %d h", d/day, d%day/time.Hour)
+}
+
+func ago(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return "just now"
+	case d < time.Minute:
+		return fmt.Sprintf("%d s ago", d/time.Second)
+	}
+	return duration(d) + " ago"
+}
+
+// count groups the digits of a number that is not negative.
+func count(n int64) string {
+	s := strconv.FormatInt(n, 10)
+	for i := len(s) - 3; i > 0; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	return s
+}
+
+func percent(part, whole time.Duration) string {
+	return strconv.FormatFloat(100*float64(part)/float64(max(whole, 1)), 'f', 0, 64) + "%"
+}
+
+func shortSite(site string) string {
+	if site == "" {
+		return "unknown line"
+	}
+	return path.Base(site)
+}
+
+// shortFunction drops the directories of the function's package.
+func shortFunction(name string) string {
+	plain, _, _ := strings.Cut(name, "[")
+	return name[strings.LastIndexByte(plain, '/')+1:]
+}
+
+// trace is a stack as Go prints it, cut around the frame to highlight.
+type trace struct{ Before, Site, After string }
+
+func traceOf(frames []callsite.Frame, site string) trace {
+	text := func(frames []callsite.Frame) string {
+		var b []byte
+		for _, f := range frames {
+			b = append(append(append(b, f.Function...), "\n    "...), f.File...)
+			b = append(strconv.AppendInt(append(b, ':'), int64(f.Line), 10), '\n')
+		}
+		return string(b)
+	}
+	i := slices.IndexFunc(frames, func(f callsite.Frame) bool { return f.Location() == site })
+	if i < 0 {
+		return trace{Before: text(frames)}
+	}
+	return trace{text(frames[:i]), text(frames[i : i+1]), text(frames[i+1:])}
+}
+
+// crowd is the holders of a stalled pool that came from one line and do the same.
+type crowd struct {
+	Site, Doing string
+	Count       int
+}
+
+// maxCrowds bounds those shown for one finding.
+const maxCrowds = 5
+
+// crowdsOf returns the largest crowds, largest first.
+func crowdsOf(holders []detect.Holder) []crowd {
+	var crowds []crowd
+	index := map[crowd]int{}
+	for _, h := range holders {
+		key := crowd{Site: h.Site, Doing: h.Doing}
+		i, ok := index[key]
+		if !ok {
+			i = len(crowds)
+			index[key], crowds = i, append(crowds, key)
+		}
+		crowds[i].Count++
+	}
+	slices.SortStableFunc(crowds, func(a, b crowd) int { return cmp.Compare(b.Count, a.Count) })
+	return crowds[:min(len(crowds), maxCrowds)]
+}

@@ -1,0 +1,106 @@
+package poolpage
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/poolwatch/poolwatch/detect"
+	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/internal/callsite"
+)
+
+// line is the connections that one line of the application holds.
+type line struct {
+	Site     string `json:"site,omitempty"`
+	Function string `json:"function,omitempty"`
+	// Holders lists the oldest first.
+	Holders []holder `json:"holders"`
+	// Stacks lists the ways in which they reached the line.
+	Stacks [][]callsite.Frame `json:"stacks"`
+
+	// Idle counts the holders that are not using their connection. Stuck is set
+	// if one of them has passed the pool's idle threshold.
+	Idle  int  `json:"-"`
+	Stuck bool `json:"-"`
+
+	held       time.Duration // by all holders
+	deliberate bool
+}
+
+type holder struct {
+	Conn      int64         `json:"conn"`
+	Kind      string        `json:"kind"`
+	Since     time.Time     `json:"since"`
+	Held      time.Duration `json:"held_ns"`
+	Idle      time.Duration `json:"idle_ns"`
+	Busy      bool          `json:"busy"`
+	IdleFor   time.Duration `json:"idle_for_ns,omitempty"`
+	Scope     string        `json:"scope,omitempty"`
+	Shape     string        `json:"shape,omitempty"`
+	Goroutine int64         `json:"goroutine,omitempty"`
+	// Stack is an index into the line's Stacks.
+	Stack int `json:"stack"`
+}
+
+// frameCache resolves each stack once for a request.
+type frameCache map[*callsite.Stack][]callsite.Frame
+
+func (c frameCache) of(s *callsite.Stack) []callsite.Frame {
+	frames, ok := c[s]
+	if !ok {
+		frames = s.Frames()
+		c[s] = frames
+	}
+	return frames
+}
+
+// byLine groups pins, which come oldest first. The line whose holders add up to
+// the most time leads, but those that hold on purpose come last.
+func byLine(pins []instrument.Pin, stacks frameCache) []*line {
+	lines, bySite := []*line{}, map[string]*line{}
+	for i := range pins {
+		pin := &pins[i]
+		stack := pin.Site()
+		l := bySite[stack.Location]
+		if l == nil {
+			l = &line{Site: stack.Location, Function: stack.Site.Function, deliberate: true}
+			bySite[l.Site], lines = l, append(lines, l)
+		}
+		l.add(pin, stacks.of(stack))
+	}
+	slices.SortStableFunc(lines, func(a, b *line) int { return cmp.Compare(b.blame(), a.blame()) })
+	return lines
+}
+
+func (l *line) blame() time.Duration {
+	if l.deliberate {
+		return -1
+	}
+	return l.held
+}
+
+func (l *line) add(pin *instrument.Pin, frames []callsite.Frame) {
+	h := holder{
+		Conn: pin.Conn, Kind: pin.Kind.String(), Since: pin.Start.Wall(), Held: pin.Held, Idle: pin.Idle,
+		Busy: pin.Busy, IdleFor: pin.IdleFor, Scope: pin.Tag.Scope.Name(), Goroutine: pin.Goroutine,
+		// Stacks that differ only inside database/sql read the same.
+		Stack: slices.IndexFunc(l.Stacks, func(s []callsite.Frame) bool { return slices.Equal(s, frames) }),
+	}
+	if h.Stack < 0 {
+		h.Stack, l.Stacks = len(l.Stacks), append(l.Stacks, frames)
+	}
+	if pin.Statement != nil {
+		h.Shape = pin.Statement.Shape
+	}
+	allowed := detect.Allows(pin.Tag, detect.IdlePin)
+	if !pin.Busy {
+		l.Idle++
+		l.Stuck = l.Stuck || pin.Blocks() && !allowed && pin.IdleFor >= pin.Pool.Settings().LongIdle
+	}
+	// One db.Conn may be kept for days; several from one line look like a leak.
+	kept := pin.Kind == instrument.PinConn && !pin.Blocks() && (pin.HoldsSession || len(l.Holders) == 0)
+	l.deliberate = l.deliberate && (allowed || kept)
+	l.held += pin.Held
+	l.Holders = append(l.Holders, h)
+}

@@ -1,0 +1,141 @@
+package poolpage
+
+import (
+	"crypto/sha256"
+	_ "embed" // the page's three files
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/poolwatch/poolwatch/detect"
+)
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed page.css
+	pageCSS string
+	//go:embed page.js
+	pageJS string
+)
+
+// policy lets only the page's own style and script run, and lets the script
+// neither turn text into markup nor reach another origin.
+var policy = "default-src 'none'; style-src " + hashOf(pageCSS) + "; script-src " + hashOf(pageJS) +
+	"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'" +
+	"; require-trusted-types-for 'script'"
+
+// hashOf hashes what the browser does: it reads CRLF, which a checkout may have, as LF.
+func hashOf(source string) string {
+	sum := sha256.Sum256([]byte(strings.ReplaceAll(source, "\r\n", "\n")))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Funcs(template.FuncMap{
+		"style":    func() template.CSS { return template.CSS(pageCSS) },
+		"script":   func() template.JS { return template.JS(pageJS) },
+		"chart":    newChart,
+		"duration": duration,
+		"count":    count,
+		"percent":  percent,
+		"short":    shortSite,
+		"function": shortFunction,
+		"trace":    traceOf,
+		"crowds":   crowdsOf,
+	}).Parse(pageHTML))
+})
+
+// The page's size is bounded by showing less of the pools that come later. The
+// page of one pool, and the JSON form, have the rest.
+const (
+	// maxDetailed is how many pools have a chart and their heaviest lines and shapes.
+	maxDetailed = 10
+	// maxExpanded is how many lines have their stacks and a row for each holder.
+	maxExpanded = 100
+)
+
+type page struct {
+	*report
+	Only filter
+	// The findings stand between the pools that need attention and the others.
+	Troubled, Calm []poolCard
+	Cards          []findingCard
+}
+
+type poolCard struct {
+	*pool
+	// Abridged is set if the pool's own page has more.
+	Detailed, Abridged bool
+	Cards              []lineCard
+}
+
+// Troubled reports whether the pool needs attention.
+func (p *pool) Troubled() bool { return p.State != stateOK && p.State != stateUnknown }
+
+// Blind reports whether the pool's holders cannot be seen.
+func (p *pool) Blind() bool { return p.Lines == nil }
+
+// Suspect returns the line that best explains the pool's state, or nil.
+func (p *pool) Suspect() *line {
+	for _, l := range p.Lines {
+		if p.State == stateFull || l.Stuck {
+			return l
+		}
+	}
+	return nil
+}
+
+type lineCard struct {
+	*line
+	Expanded bool
+	// First is the oldest holder.
+	First *holder
+	// Kinds lists the findings that name the line.
+	Kinds []detect.Kind
+}
+
+// Brief describes a line that is not expanded.
+func (l lineCard) Brief() string {
+	return fmt.Sprintf("holds %d (%d idle), the oldest for %s", len(l.Holders), l.Idle, duration(l.First.Held))
+}
+
+type findingCard struct {
+	*detect.Finding
+	Key, Ago string
+}
+
+func writePage(w io.Writer, r *report, only filter) error {
+	pg := page{report: r, Only: only}
+	kinds := map[subject][]detect.Kind{} // by pool and site alone
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		key := strings.Join([]string{string(f.Kind), f.Pool, f.Site, f.Shape}, " ")
+		pg.Cards = append(pg.Cards, findingCard{f, key, ago(r.Time.Sub(f.Time))})
+		for _, site := range []string{f.Site, f.OtherSite} {
+			if s := (subject{pool: f.Pool, site: site}); site != "" && !slices.Contains(kinds[s], f.Kind) {
+				kinds[s] = append(kinds[s], f.Kind)
+			}
+		}
+	}
+	lines := 0
+	for i, p := range r.Pools {
+		card := poolCard{pool: p, Detailed: i < maxDetailed, Abridged: i >= maxDetailed}
+		for _, l := range p.Lines {
+			lines++
+			expanded := only != "" || lines <= maxExpanded
+			card.Abridged = card.Abridged || !expanded
+			card.Cards = append(card.Cards, lineCard{l, expanded, &l.Holders[0], kinds[subject{pool: p.Name, site: l.Site}]})
+		}
+		if p.Troubled() {
+			pg.Troubled = append(pg.Troubled, card)
+		} else {
+			pg.Calm = append(pg.Calm, card)
+		}
+	}
+	return pageTemplate().Execute(w, pg)
+}

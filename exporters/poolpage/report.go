@@ -1,0 +1,217 @@
+package poolpage
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/poolwatch/poolwatch/detect"
+	"github.com/poolwatch/poolwatch/instrument"
+)
+
+// lately is how long a wait keeps a pool marked.
+const lately = 10 * time.Second
+
+// report is what both the page and its JSON form show. What is unknown is nil.
+type report struct {
+	Time time.Time `json:"time"`
+	// Pools lists the worst first.
+	Pools    []*pool          `json:"pools"`
+	Findings []detect.Finding `json:"findings"`
+
+	now instrument.Time
+}
+
+// state is the worst that can be said of a pool.
+type state string
+
+const (
+	stateFull       state = "full"
+	stateWaits      state = "waits"
+	stateIdleHolder state = "idle_holder"
+	stateUnknown    state = "unknown"
+	stateOK         state = "ok"
+)
+
+var worstFirst = []state{stateFull, stateWaits, stateIdleHolder, stateUnknown, stateOK}
+
+// pool is the open pools of one name.
+type pool struct {
+	Name  string          `json:"name"`
+	Role  instrument.Role `json:"role,omitempty"`
+	State state           `json:"state"`
+	// Pools is how many share the name, and Full how many of them are known to be full.
+	Pools int `json:"pools"`
+	Full  int `json:"-"`
+
+	InUse     *int `json:"in_use,omitempty"`
+	Free      *int `json:"idle,omitempty"`
+	Max       int  `json:"max,omitempty"`
+	Unlimited bool `json:"unlimited,omitempty"`
+
+	// Waits is a lower bound unless Watched.
+	Watched     bool           `json:"watched"`
+	Waits       *int64         `json:"waits,omitempty"`
+	WaitTime    *time.Duration `json:"wait_ns,omitempty"`
+	RecentWaits int            `json:"-"`
+
+	// Lines is nil if holders cannot be seen, and empty if there are none.
+	Lines []*line `json:"lines,omitzero"`
+	// Oldest and Youngest are the ages of holders, if there are any.
+	Oldest   time.Duration `json:"-"`
+	Youngest time.Duration `json:"-"`
+
+	Sites   []site  `json:"sites,omitzero"`
+	Shapes  []shape `json:"shapes"`
+	History series  `json:"history"`
+}
+
+type site struct {
+	Site string        `json:"site"`
+	Pins int64         `json:"pins"`
+	Held time.Duration `json:"held_ns"`
+	Idle time.Duration `json:"idle_ns"`
+}
+
+type shape struct {
+	Shape   string        `json:"shape"`
+	Queries int64         `json:"queries"`
+	Time    time.Duration `json:"time_ns"`
+}
+
+func newReport(h *history, only filter) *report {
+	snapshots := instrument.Snapshots()
+	r := &report{Time: time.Now(), Pools: []*pool{}, Findings: newestFindings(only), now: instrument.Now()}
+	stacks := frameCache{}
+	for i := range snapshots {
+		if s := &snapshots[i]; only.matches(s.Name) {
+			r.Pools = append(r.Pools, newPool(s, series{r.now, h.of(s.Name, r.now)}, stacks))
+		}
+	}
+	slices.SortStableFunc(r.Pools, func(a, b *pool) int {
+		return cmp.Compare(slices.Index(worstFirst, a.State), slices.Index(worstFirst, b.State))
+	})
+	return r
+}
+
+func newPool(s *instrument.Snapshot, past series, stacks frameCache) *pool {
+	p := &pool{
+		Name: s.Name, Role: s.Role, Pools: s.Pools, Watched: s.Watched,
+		Shapes: make([]shape, len(s.Shapes)), History: past, RecentWaits: past.waitsWithin(lately),
+	}
+	for i, total := range s.Shapes {
+		p.Shapes[i] = shape(total)
+	}
+	if s.ConnsKnown {
+		p.InUse, p.Free = &s.InUse, &s.Idle
+	}
+	if s.WaitsKnown {
+		p.Waits = &s.Waits
+	}
+	if s.Watched {
+		p.Max, p.Unlimited, p.WaitTime = s.Max, s.Max == 0, &s.WaitTime
+	}
+	if s.PinsKnown {
+		p.Lines, p.Sites = byLine(s.Held, stacks), make([]site, len(s.Sites))
+		for i, total := range s.Sites {
+			p.Sites[i] = site(total)
+		}
+		if n := len(s.Held); n > 0 {
+			p.Oldest, p.Youngest = s.Held[0].Held, s.Held[n-1].Held
+		}
+	}
+	p.Full = countFull(s)
+	p.State = p.judge()
+	return p
+}
+
+// countFull looks at each pool of the name, since their sum can hide a full one.
+func countFull(s *instrument.Snapshot) (full int) {
+	if s.Watched && s.ConnsKnown && s.Max > 0 && s.InUse >= s.Max {
+		return s.Pools
+	}
+	if s.Pools == 1 {
+		return 0
+	}
+	held := map[*instrument.Pool]int{}
+	for i := range s.Held {
+		held[s.Held[i].Pool]++
+	}
+	for p, n := range held {
+		if limit := p.Stats().MaxOpenConnections; limit > 0 && n >= limit {
+			full++
+		}
+	}
+	return full
+}
+
+func (p *pool) judge() state {
+	switch {
+	case p.Full > 0:
+		return stateFull
+	case p.RecentWaits > 0:
+		return stateWaits
+	case slices.ContainsFunc(p.Lines, func(l *line) bool { return l.Stuck }):
+		return stateIdleHolder
+	case p.Lines == nil:
+		return stateUnknown
+	}
+	return stateOK
+}
+
+// subject is what makes two findings reports of the same thing.
+type subject struct {
+	kind              detect.Kind
+	pool, site, shape string
+}
+
+func subjectOf(f *detect.Finding) subject { return subject{f.Kind, f.Pool, f.Site, f.Shape} }
+
+// newestFindings returns the last report of each subject, newest first.
+func newestFindings(only filter) []detect.Finding {
+	newest, seen := []detect.Finding{}, map[subject]bool{}
+	for _, f := range detect.Recent() {
+		if s := subjectOf(&f); only.matches(f.Pool) && !seen[s] {
+			seen[s] = true
+			newest = append(newest, f)
+		}
+	}
+	return newest
+}
+
+// series is a pool's points, as seen at now.
+type series struct {
+	now    instrument.Time
+	points []point
+}
+
+func (s series) waitsWithin(d time.Duration) (n int) {
+	for _, p := range s.points {
+		if p.waits != unknown && s.now.Sub(p.at) <= d {
+			n += int(p.waits)
+		}
+	}
+	return n
+}
+
+// MarshalJSON leaves out the counts that are unknown.
+func (s series) MarshalJSON() ([]byte, error) {
+	b := append(make([]byte, 0, 64*len(s.points)+2), '[')
+	count := func(key string, n int32) {
+		if n != unknown {
+			b = strconv.AppendInt(append(b, key...), int64(n), 10)
+		}
+	}
+	for i, p := range s.points {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = strconv.AppendInt(append(b, `{"ago_ms":`...), s.now.Sub(p.at).Milliseconds(), 10)
+		count(`,"in_use":`, p.inUse)
+		count(`,"held_idle":`, p.idle)
+		count(`,"waits":`, p.waits)
+		b = append(b, '}')
+	}
+	return append(b, ']'), nil
+}
