@@ -1,0 +1,150 @@
+package poolotel
+
+import (
+	"cmp"
+	"hash/maphash"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+
+	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/internal/callsite"
+	"github.com/poolwatch/poolwatch/internal/table"
+	"github.com/poolwatch/poolwatch/shape"
+)
+
+const (
+	// maxSummaries bounds the pairs of summary and error code that one pool
+	// name gets series for. They are first come, first kept, since a provider
+	// keeps every series that it has seen. Later summaries are "other".
+	maxSummaries = 200
+	// maxSeries leaves room for "other" with each error code. Later codes are "other" too.
+	maxSeries = maxSummaries + 100
+	// maxSpanKinds bounds one pool name's cache of span attributes. A miss only costs time.
+	maxSpanKinds = 2048
+)
+
+var seed = maphash.MakeSeed()
+
+// series selects a series. Kept as a slice, it is passed on without allocating.
+type series []metric.RecordOption
+
+// pool holds the attributes of the pools of one name, and no reference to them.
+type pool struct {
+	attrs []attribute.KeyValue
+	dials series
+	pins  [len(instrument.Counters{}.Pins)]series
+
+	queries table.Table[series]               // by summary and error code; never full
+	series  atomic.Int32                      // in queries, or about to be
+	spans   table.Table[[]attribute.KeyValue] // by call stack and shape
+}
+
+type poolKey struct {
+	name    string
+	dialect shape.Dialect
+}
+
+func keyOf(p *instrument.Pool) poolKey { return poolKey{p.Name(), p.Settings().Dialect} }
+
+func newPool(key poolKey) *pool {
+	p := &pool{attrs: poolAttributes(key.name, key.dialect)}
+	p.queries.Limit = 2 * maxSeries
+	p.spans.Limit = maxSpanKinds
+	p.spans.Weight = func(*[]attribute.KeyValue) int64 { return rand.Int64() } //nolint:gosec // evicts at random
+	p.dials = series{with(p.attrs)}
+	for kind := range p.pins {
+		p.pins[kind] = series{with(p.attrs, keyPinKind.String(instrument.PinKind(kind).String()))}
+	}
+	return p
+}
+
+func with(base []attribute.KeyValue, more ...attribute.KeyValue) metric.MeasurementOption {
+	return metric.WithAttributeSet(attribute.NewSet(slices.Concat(base, more)...))
+}
+
+// query returns the series of statements with this summary and error code.
+func (p *pool) query(summary, code string) series {
+	key := maphash.String(seed, summary)
+	if code != "" {
+		key = maphash.Comparable(seed, [2]string{summary, code})
+	}
+	if s := p.queries.Get(key); s != nil {
+		return *s
+	}
+	switch n := p.series.Load(); {
+	case n >= maxSummaries && summary != instrument.Other:
+		return p.query(instrument.Other, code)
+	case n >= maxSeries && code != "" && code != instrument.Other:
+		return p.query(instrument.Other, instrument.Other)
+	case !p.series.CompareAndSwap(n, n+1):
+		return p.query(summary, code)
+	}
+	s := &series{with(p.attrs, appendText(errorAttributes(code), semconv.DBQuerySummaryKey, summary)...)}
+	stored := p.queries.Add(key, s)
+	if stored != s {
+		p.series.Add(-1)
+	}
+	return *stored
+}
+
+// span returns the attributes of a span from this stack, which are read-only.
+// The statement is nil for a transaction.
+func (p *pool) span(stack *callsite.Stack, s *shape.Statement) []attribute.KeyValue {
+	key := stack.ID
+	if s != nil {
+		key ^= s.Hash
+	}
+	if attrs := p.spans.Get(key); attrs != nil {
+		return *attrs
+	}
+	attrs := slices.Concat(p.attrs, siteAttributes(stack))
+	if s != nil {
+		attrs = appendText(appendText(attrs, semconv.DBQuerySummaryKey, s.Summary), semconv.DBQueryTextKey, s.Shape)
+	}
+	attrs = slices.Clip(attrs)
+	return *p.spans.Add(key, &attrs)
+}
+
+// poolCache finds a pool's attributes without a lock or an allocation.
+type poolCache struct {
+	open atomic.Pointer[map[poolKey]*pool] // replaced under mu, never changed
+	mu   sync.Mutex
+}
+
+func (c *poolCache) of(p *instrument.Pool) *pool {
+	key := keyOf(p)
+	if open := c.open.Load(); open != nil {
+		if found := (*open)[key]; found != nil {
+			return found
+		}
+	}
+	if found := c.refresh()[key]; found != nil {
+		return found
+	}
+	return newPool(key) // the call outlived its pool
+}
+
+// refresh makes the cache hold the open pools and no others.
+func (c *poolCache) refresh() map[poolKey]*pool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var old map[poolKey]*pool
+	if p := c.open.Load(); p != nil {
+		old = *p
+	}
+	open := make(map[poolKey]*pool, len(old)+1)
+	for _, p := range instrument.Pools() {
+		key := keyOf(p)
+		if open[key] = cmp.Or(open[key], old[key]); open[key] == nil {
+			open[key] = newPool(key)
+		}
+	}
+	c.open.Store(&open)
+	return open
+}

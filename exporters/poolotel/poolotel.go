@@ -1,0 +1,112 @@
+// Package poolotel reports every poolwatch pool to OpenTelemetry: the db.client
+// metrics of the semantic conventions, a span for each statement and each
+// transaction, and findings as span events. It uses the OpenTelemetry API only.
+//
+// Nothing that it emits holds an argument, a literal or a server's error text.
+package poolotel
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/poolwatch/poolwatch/detect"
+	"github.com/poolwatch/poolwatch/instrument"
+)
+
+const scopeName = "github.com/poolwatch/poolwatch/exporters/poolotel"
+
+// ErrStarted is the error of a [Start] before the previous one was stopped.
+var ErrStarted = errors.New("poolotel: already started: one Start covers every pool, and a second would count each query twice")
+
+// Option configures [Start].
+type Option func(*config)
+
+type config struct {
+	meters       metric.MeterProvider
+	tracers      trace.TracerProvider
+	rootSpans    bool
+	returnedRows bool
+}
+
+// WithMeterProvider sends metrics to p instead of the global provider.
+func WithMeterProvider(p metric.MeterProvider) Option { return func(c *config) { c.meters = p } }
+
+// WithTracerProvider sends spans to p instead of the global provider.
+func WithTracerProvider(p trace.TracerProvider) Option { return func(c *config) { c.tracers = p } }
+
+// WithRootSpans starts a trace for each statement and transaction whose context
+// has no span. By default they get none.
+func WithRootSpans() Option { return func(c *config) { c.rootSpans = true } }
+
+// WithReturnedRows adds the histogram db.client.response.returned_rows, which
+// costs one more measurement for each query.
+func WithReturnedRows() Option { return func(c *config) { c.returnedRows = true } }
+
+// exporter is the state of one Start.
+type exporter struct {
+	config
+	histograms
+	tracer trace.Tracer
+	pools  poolCache
+}
+
+var started atomic.Bool
+
+// Start reports all pools, present and future, until stop is called. The global
+// providers, which are the default, may be set before or after it.
+//
+// Stop may be called more than once. It flushes nothing, and a transaction
+// that is open then gets no span: shut the providers down first to keep the
+// last readings of the counters.
+func Start(opts ...Option) (stop func(), err error) {
+	e := &exporter{config: config{meters: otel.GetMeterProvider(), tracers: otel.GetTracerProvider()}}
+	for _, opt := range opts {
+		if opt == nil {
+			return nil, errors.New("poolotel: an option is nil")
+		}
+		opt(&e.config)
+	}
+	if e.meters == nil || e.tracers == nil {
+		return nil, errors.New("poolotel: a provider is nil: to turn a signal off, pass its noop provider")
+	}
+	if started.Swap(true) {
+		return nil, ErrStarted
+	}
+	e.tracer = e.tracers.Tracer(scopeName, trace.WithSchemaURL(semconv.SchemaURL))
+	readings, err := e.register(e.meters.Meter(scopeName, metric.WithSchemaURL(semconv.SchemaURL)))
+	if err != nil {
+		started.Store(false)
+		return nil, fmt.Errorf("poolotel: creating instruments: %w", err)
+	}
+	unobserve := instrument.Observe(instrument.Observer{
+		Dialed: e.recordDial, PinEnded: e.recordPin, QueryEnded: e.queryEnded,
+		TxBegan: e.beginTxSpan, TxEnded: e.endTxSpan,
+	})
+	unsubscribe := detect.Subscribe(e.addFinding)
+	return sync.OnceFunc(func() {
+		unobserve()
+		unsubscribe()
+		if err := readings.Unregister(); err != nil {
+			otel.Handle(err)
+		}
+		started.Store(false)
+	}), nil
+}
+
+func (e *exporter) register(m metric.Meter) (metric.Registration, error) {
+	if err := e.createHistograms(m); err != nil {
+		return nil, err
+	}
+	return e.registerReadings(m)
+}
+
+func (e *exporter) queryEnded(call *instrument.Call) {
+	e.recordQuery(e.querySpan(call), call)
+}

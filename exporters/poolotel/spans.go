@@ -1,0 +1,97 @@
+package poolotel
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/poolwatch/poolwatch/instrument"
+)
+
+// notableIdle is the idle time from which a query's span mentions it.
+const notableIdle = time.Millisecond
+
+var clientKind = trace.WithSpanKind(trace.SpanKindClient)
+
+// txSpan is attached to a transaction that has a span.
+type txSpan struct {
+	trace.Span
+	ctx context.Context // holds the span
+	// One reading of the wall clock serves the whole transaction, which keeps
+	// its statements inside its span even if that clock is set meanwhile.
+	start time.Time
+}
+
+// traces reports whether what happens under ctx gets a span.
+func (e *exporter) traces(ctx context.Context) bool {
+	parent := trace.SpanContextFromContext(ctx)
+	return parent.IsSampled() || e.rootSpans && !parent.IsValid()
+}
+
+func (e *exporter) spanOf(tx *instrument.Tx) *txSpan {
+	if tx == nil {
+		return nil
+	}
+	span, _ := tx.Attached(e).(*txSpan)
+	return span
+}
+
+// querySpan makes the span of a statement that has ended, if it gets one, and
+// returns the context that its measurements belong to.
+func (e *exporter) querySpan(call *instrument.Call) context.Context {
+	ctx := call.Ctx
+	var start time.Time
+	switch tx := e.spanOf(call.Tx); {
+	case tx != nil && tx.SpanContext().IsSampled():
+		ctx, start = tx.ctx, tx.start.Add(call.Start.Sub(call.Tx.Start))
+	case tx != nil || !e.traces(ctx):
+		return ctx
+	case call.Tx != nil && !trace.SpanContextFromContext(ctx).IsValid():
+		return ctx // no trace of its own for a part of a transaction that was not sampled
+	default:
+		start = call.Start.Wall()
+	}
+	pool, length := e.pools.of(call.Pool), call.End.Sub(call.Start)
+	name := cmp.Or(call.Statement.Summary, pool.attrs[0].Value.AsString())
+	ctx, span := e.tracer.Start(ctx, name, clientKind, trace.WithTimestamp(start))
+	span.SetAttributes(pool.span(call.Stack, call.Statement)...)
+	if idle := length - call.Duration; idle >= notableIdle {
+		span.SetAttributes(keyIdle.Float64(idle.Seconds()))
+	}
+	end(span, start.Add(length), call.Code)
+	return ctx
+}
+
+func (e *exporter) beginTxSpan(tx *instrument.Tx) {
+	if !e.traces(tx.Ctx) {
+		return
+	}
+	start := tx.Start.Wall()
+	ctx, span := e.tracer.Start(tx.Ctx, "transaction", trace.WithTimestamp(start))
+	tx.Attach(e, &txSpan{span, ctx, start})
+}
+
+func (e *exporter) endTxSpan(tx *instrument.Tx) {
+	span := e.spanOf(tx)
+	if span == nil {
+		return
+	}
+	span.SetAttributes(append(e.pools.of(tx.Pool).span(tx.Stack, nil), keyOutcome.String(tx.Outcome.String()), keyIdle.Float64(tx.Idle.Seconds()))...)
+	code := tx.Code
+	if tx.Outcome == instrument.Canceled {
+		code = instrument.ErrorCode(tx.Ctx.Err())
+	}
+	end(span, span.start.Add(tx.End.Sub(tx.Start)), code)
+}
+
+// end ends a span. Its status has no description: error texts quote values.
+func end(span trace.Span, at time.Time, code string) {
+	if code != "" {
+		span.SetAttributes(errorAttributes(code)...)
+		span.SetStatus(codes.Error, "")
+	}
+	span.End(trace.WithTimestamp(at))
+}
