@@ -19,10 +19,10 @@ type line struct {
 	// Stacks lists the ways in which they reached the line.
 	Stacks [][]callsite.Frame `json:"stacks"`
 
-	// Idle counts the holders that are not using their connection. Stuck is set
-	// if one of them has passed the pool's idle threshold.
-	Idle  int  `json:"-"`
-	Stuck bool `json:"-"`
+	// Idle counts the holders that are not using their connection. Stuck is the
+	// longest that one has been so, if that is past the pool's threshold.
+	Idle  int           `json:"-"`
+	Stuck time.Duration `json:"-"`
 
 	held       time.Duration // by all holders
 	deliberate bool
@@ -93,10 +93,12 @@ func (l *line) add(pin *instrument.Pin, frames []callsite.Frame) {
 	if pin.Statement != nil {
 		h.Shape = pin.Statement.Shape
 	}
-	allowed := detect.Allows(pin.Tag, detect.IdlePin)
+	allowed := detect.Allows(pin.Tag, detect.IdlePin) || pin.Site().Migration
 	if !pin.Busy {
 		l.Idle++
-		l.Stuck = l.Stuck || pin.Blocks() && !allowed && pin.IdleFor >= pin.Pool.Settings().LongIdle
+	}
+	if pin.Blocks() && !allowed && pin.IdleFor >= pin.Pool.Settings().LongIdle {
+		l.Stuck = max(l.Stuck, pin.IdleFor)
 	}
 	// One db.Conn may be kept for days; several from one line look like a leak.
 	kept := pin.Kind == instrument.PinConn && !pin.Blocks() && (pin.HoldsSession || len(l.Holders) == 0)

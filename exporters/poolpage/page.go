@@ -83,7 +83,7 @@ func (p *pool) Blind() bool { return p.Lines == nil }
 // Suspect returns the line that best explains the pool's state, or nil.
 func (p *pool) Suspect() *line {
 	for _, l := range p.Lines {
-		if p.State == stateFull || l.Stuck {
+		if p.State == stateFull || l.Stuck > 0 {
 			return l
 		}
 	}

@@ -152,7 +152,7 @@ func (p *pool) judge() state {
 		return stateFull
 	case p.RecentWaits > 0:
 		return stateWaits
-	case slices.ContainsFunc(p.Lines, func(l *line) bool { return l.Stuck }):
+	case slices.ContainsFunc(p.Lines, func(l *line) bool { return l.Stuck > 0 }):
 		return stateIdleHolder
 	case p.Lines == nil:
 		return stateUnknown
