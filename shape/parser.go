@@ -1,6 +1,7 @@
 package shape
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 )
@@ -42,6 +43,7 @@ type progress struct {
 	comparison
 	tableState
 
+	hidden    uint64 // hash of the likely names that were written as ?
 	prev      kind
 	prevWord  uint8 // the previous token as a word, or 0
 	prevRole  role  // of the keyword before the previous one
@@ -237,8 +239,38 @@ func (p *parser) onEither() {
 		return
 	}
 	p.doubt = min(p.doubt, t.start)
+	name := p.likelyName()
+	if name {
+		p.hidden = p.hidden*31 + maphash.String(seed, p.text(t.span))
+		p.comparison = comparison{column: true}
+	}
 	t.kind, t.arg = kindValue, literal
 	p.onValue()
+}
+
+// likelyName reports whether a double-quoted token, though hidden, is more
+// likely a column than a string, and so should tell statements apart.
+func (p *parser) likelyName() bool {
+	f := p.top
+	switch {
+	case p.dialect == MySQL, p.current < Select || p.current > Merge, f.mode != notList:
+		return false
+	case p.prev == kindOperator, p.prev == kindSign:
+		return false
+	case p.beforeComparison():
+		return true
+	case p.kind != compareNone, p.after(roleConnective):
+		return false
+	case f.clause == inCall:
+		outer := &p.frames[len(p.frames)-2]
+		return p.prev == kindOpen && outer.mode == notList && outer.clause != inSet
+	}
+	return true
+}
+
+func (p *parser) beforeComparison() bool {
+	return strings.IndexByte("=<>!", p.peek()) >= 0 ||
+		slices.ContainsFunc([]string{"IN", "IS", "NOT", "LIKE", "ILIKE", "BETWEEN"}, p.peekWord)
 }
 
 func (p *parser) onValue() {

@@ -71,7 +71,7 @@ func describe(d Dialect, sql string) *entry {
 	defer p.release()
 	e := new(entry)
 	e.Statement = p.facts
-	e.Hash = maphash.Bytes(seed, p.out)
+	e.Hash = maphash.Bytes(seed, p.out) ^ p.hidden
 
 	b := p.out
 	if len(b) > maxShape {

@@ -244,3 +244,34 @@ func TestResultsOutliveTheirBuffer(t *testing.T) {
 		}
 	}
 }
+
+// Each text is parsed with two words in place of §, which the shape hides.
+func TestHashTellsHiddenNamesFromStrings(t *testing.T) {
+	for text, isName := range map[string]bool{
+		`select 1 from t where "§" = ?`:                        true,
+		`select 1 from t where a = 1 and "§" not in (?)`:       true,
+		`select 1 from t where a = 1 or lower("§") like ?`:     true,
+		`select a, "§" from t`:                                 true,
+		`select 1 from t order by "§"`:                         true,
+		`delete from t where a in (select "§" from u)`:         true,
+		`select 1 from t where a = "§"`:                        false,
+		`select 1 from t where "a" = lower("§")`:               false,
+		`select 1 from t where a like "§"`:                     false,
+		`select 1 from t where a between "§" and "§" limit 10`: false,
+		`select 1 from t where a in ("§", "b")`:                false,
+		`select 1 from t where instr(a, "§")`:                  false,
+		`insert into t values ("§", lower("§"))`:               false,
+		`update t set a = "§", b = lower("§")`:                 false,
+		`attach "§" as b`:                                      false,
+	} {
+		for _, d := range []shape.Dialect{sqlite, unknown, mysql} {
+			x, y := shape.Parse(d, strings.ReplaceAll(text, "§", "x")), shape.Parse(d, strings.ReplaceAll(text, "§", "y"))
+			if want := isName && d != mysql; x.Shape != y.Shape || (x.Hash != y.Hash) != want {
+				t.Errorf("dialect %d, %s: shapes %q and %q; hashes differ: %v, want %v", d, text, x.Shape, y.Shape, x.Hash != y.Hash, want)
+			}
+		}
+	}
+	if s := shape.Parse(sqlite, `select 1 from t where "a" < b and "c" = ?`); s.Traits.Has(shape.HasRange) || s.KeyHash != 0 {
+		t.Errorf("a hidden name counts as a value: %+v", s)
+	}
+}

@@ -63,11 +63,12 @@ func (t Traits) Has(any Traits) bool { return t&any != 0 }
 
 // Statement is what one SQL text says, without its values. It is immutable.
 //
-// Offset and KeyHash derive from literals: use them to decide, never emit them.
+// Hash, Offset and KeyHash can derive from literals: use them to decide, never emit them.
 type Statement struct {
 	// Shape is the text without literals and comments: valid UTF-8, cut to a bounded length.
 	Shape string
-	// Hash is a well-mixed hash of the uncut shape.
+	// Hash is a well-mixed hash of the uncut shape, and of the double-quoted
+	// words that it hides though they are probably names.
 	Hash uint64
 	// Summary is the verb and the first table, such as "SELECT orders".
 	Summary string

@@ -39,21 +39,18 @@ var migrators = []string{
 // SiteIndex returns the index of the first frame that belongs to the
 // application, or -1.
 func SiteIndex(frames []Frame) int {
-	var sawEnt bool
-	var entPkg string // ent's generated package may have any name; it is the one that calls ent
+	var ent entFrames
 	for i, f := range frames {
-		pkg := f.pkg()
-		switch {
-		case f.isPoolwatch(), f.IsStandard(), generated(f):
-		case withinAny(pkg, libraries), withinAny(pkg, migrators):
-			sawEnt = sawEnt || within(pkg, "entgo.io")
-		case sawEnt && entFile(f.File) && (entPkg == "" || within(pkg, entPkg) || within(entPkg, pkg)):
-			entPkg = pkg
-		default:
+		if !ent.skips(f) && !f.isPoolwatch() && !f.IsStandard() && !generated(f) && !isLibrary(f.pkg(), mainModule()) {
 			return i
 		}
 	}
 	return -1
+}
+
+// isLibrary is false within main, the program's module, whoever publishes that.
+func isLibrary(pkg, main string) bool {
+	return !within(pkg, main) && (withinAny(pkg, libraries) || withinAny(pkg, migrators))
 }
 
 func migrates(f Frame) bool { return withinAny(f.pkg(), migrators) }
@@ -75,8 +72,30 @@ func (f Frame) isPoolwatch() bool {
 func generated(f Frame) bool {
 	base := path.Base(f.File)
 	return strings.HasSuffix(base, ".sql.go") ||
-		base == "db.go" && (strings.Contains(f.Function, ".(*Queries).") || strings.HasSuffix(f.Function, ".Prepare")) ||
+		(base == "db.go" || base == "copyfrom.go") && strings.Contains(f.Function, ".(*Queries).") ||
+		base == "db.go" && f.Function == f.pkg()+".Prepare" ||
 		strings.HasSuffix(base, ".gen.go") && strings.Contains(f.Function, "Do.")
+}
+
+// entFrames follows a stack outwards through the code that ent generates.
+type entFrames struct {
+	seen bool   // a frame of ent itself
+	pkg  string // the generated package may have any name; it is the first to call ent
+	hook bool   // the last frame was the next step of a hook or an interceptor
+}
+
+// skips reports whether f is generated, or a hook that only passes the call on.
+func (e *entFrames) skips(f Frame) bool {
+	pkg, inHook := f.pkg(), e.hook
+	if e.seen = e.seen || within(pkg, "entgo.io"); !e.seen {
+		return false
+	}
+	e.hook = strings.HasSuffix(f.Function, "Func.Mutate") || strings.HasSuffix(f.Function, "Func.Query")
+	if e.pkg == "" && entFile(f.File) && !f.IsStandard() && !isLibrary(pkg, mainModule()) {
+		e.pkg = pkg
+	}
+	return inHook || pkg == e.pkg && entFile(f.File) ||
+		e.pkg != "" && slices.Contains([]string{e.pkg + "/hook", e.pkg + "/intercept"}, pkg)
 }
 
 func entFile(file string) bool {
@@ -103,6 +122,13 @@ var goRoot = sync.OnceValue(func() string {
 	pc := reflect.ValueOf(strings.Map).Pointer()
 	file, _ := runtime.FuncForPC(pc).FileLine(pc)
 	return strings.TrimSuffix(file, "strings/strings.go")
+})
+
+var mainModule = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Path
+	}
+	return ""
 })
 
 var modules = sync.OnceValue(func() []string {
