@@ -131,20 +131,23 @@ func (p *Pool) addTo(s *Snapshot, asked Time) int {
 			inUse++
 		}
 	})
-	sees = sees || p.dialed == 0
-	s.PinsKnown = s.PinsKnown && sees
-	s.Watched = s.Watched && p.stats.Known
-	// A wrapper that hides returns may hide the resets that show waits, too.
-	s.WaitsKnown = s.WaitsKnown && (p.stats.Known || p.branches.Handoff != 0 && (sees || p.reuses.Load()))
+	pinsKnown, waitsKnown := p.knownLocked()
+	s.PinsKnown, s.WaitsKnown, s.Watched = s.PinsKnown && pinsKnown, s.WaitsKnown && waitsKnown, s.Watched && p.stats.Known
 	if p.stats.Known && p.stats.At >= asked {
 		s.Idle += p.stats.Idle
 		s.InUse += p.stats.InUse
 	} else {
 		s.Idle += len(p.conns) - inUse
 		s.InUse += inUse + p.dialing
-		s.ConnsKnown = s.ConnsKnown && sees
+		s.ConnsKnown = s.ConnsKnown && pinsKnown
 	}
 	return p.stats.MaxOpenConnections
+}
+
+func (p *Pool) knownLocked() (pins, waits bool) {
+	pins = p.seesReturns() || p.dialed == 0
+	// A wrapper that hides returns may hide the resets that show waits, too.
+	return pins, p.stats.Known || p.branches.Handoff != 0 && (pins || p.reuses.Load())
 }
 
 // total returns all that the pool has counted.

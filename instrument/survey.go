@@ -8,6 +8,8 @@ import (
 // Survey is the watchdog's view of a pool.
 type Survey struct {
 	At Time
+	// PinsKnown and WaitsKnown are as in a [Snapshot].
+	PinsKnown, WaitsKnown bool
 	// Pins is empty if returns cannot be seen.
 	Pins []Pin
 	// Dialing counts the connections being made.
@@ -25,6 +27,7 @@ func (p *Pool) Survey() Survey {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := Survey{At: Now(), Dialing: p.dialing, Returned: p.moved, Served: p.counters.Waits}
+	s.PinsKnown, s.WaitsKnown = p.knownLocked()
 	for c := range p.conns {
 		c.mu.Lock()
 		if c.pinned.Load() && p.seesReturns() {
