@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/petermattis/goid"
+
 	"github.com/poolwatch/poolwatch/instrument"
 	"github.com/poolwatch/poolwatch/internal/callsite"
 	"github.com/poolwatch/poolwatch/shape"
@@ -25,11 +27,14 @@ type book struct {
 	index   map[tallyKey]int
 	written map[string]*callsite.Stack
 
-	lastEnd  instrument.Time
-	paused   time.Duration // in all, between one query and the next
+	timeline
+	lane  lane // of the goroutine that came last
+	lanes map[int64]lane
+	marks map[markKey]mark
+
 	streamed time.Duration // in all, reading rows after the first
 	pass     int64         // counts retries, pages, chunks and polls
-	claims   bool          // it takes jobs from a queue
+	jobs     int64         // taken from a queue
 	holdOff  int64         // new shapes to let pass before another try at making room
 }
 
@@ -55,23 +60,22 @@ var books = sync.Pool{New: func() any { return new(book) }}
 func (b *book) recycle() {
 	clear(b.pools)
 	clear(b.tallies)
-	*b = book{pools: b.pools[:0], tallies: b.tallies[:0]}
+	clear(b.lanes)
+	clear(b.marks)
+	*b = book{pools: b.pools[:0], tallies: b.tallies[:0], lanes: b.lanes, marks: b.marks}
 	books.Put(b)
 }
 
 // record notes a statement or a failure. Its results are those of noteTables.
 func (b *book) record(d *Detector, call *instrument.Call) (string, *callsite.Stack) {
-	if len(b.pools) > 0 && !call.Waited {
-		b.paused += max(0, call.Start.Sub(b.lastEnd))
-	}
-	if len(b.pools) == 0 || call.End > b.lastEnd {
-		b.lastEnd = call.End
-	}
+	b.enter(goid.Get())
+	b.add(call)
+	b.lane.add(call)
 	if call.IsStatement() {
 		b.count(d, call)
 	}
 	if call.Code != "" {
-		b.pass++ // what follows a failure may be its retry
+		b.nextPass() // what follows a failure may be its retry
 		return "", nil
 	}
 	b.tallyRun(d, call)

@@ -8,9 +8,9 @@ import (
 	"github.com/poolwatch/poolwatch/internal/callsite"
 )
 
-// callPatience is how long a transaction must lie unused after a call began for
-// the watchdog to believe that its goroutine still has it.
-const callPatience = 4 * round
+// callPatience is how long a call must last, with the transaction unused, for
+// the watchdog to believe that the goroutine has not handed it on.
+const callPatience = 10 * round
 
 // Transport notes the calls that next makes for a goroutine that holds a transaction.
 func Transport(next http.RoundTripper) http.RoundTripper { return transport{next} }
@@ -31,9 +31,17 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		if n := notesOf(&pin); n != nil {
 			n.suspect(&n.call, callsite.Capture(), pin.Goroutine)
+			n.setCalling(true)
+			defer n.setCalling(false)
 		}
 	}
 	return t.inner().RoundTrip(r)
+}
+
+func (n *notes) setCalling(calling bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.calling = calling
 }
 
 // CloseIdleConnections keeps the method of that name of http.Client working.
@@ -51,9 +59,9 @@ func (d *Detector) confirmCall(pin *instrument.Pin, n *notes, use instrument.Use
 
 func (d *Detector) checkCall(pin *instrument.Pin, n *notes, now instrument.Time) {
 	n.mu.Lock()
-	s := n.call
+	s, calling := n.call, n.calling
 	n.mu.Unlock()
-	if s.stack != nil && now.Sub(s.at) >= callPatience {
+	if calling && s.stack != nil && s.goroutine == pin.Goroutine && now.Sub(s.at) >= callPatience {
 		d.reportCall(pin, n, s)
 	}
 }
@@ -63,7 +71,7 @@ func (d *Detector) reportCall(pin *instrument.Pin, n *notes, s suspicion) {
 		return
 	}
 	e := ofPin(pin)
-	e.stack = s.stack
+	e.stack, e.statement = s.stack, nil
 	d.report(e, Finding{
 		Kind: CallInTx, OtherSite: pin.Site().Location,
 		Message: fmt.Sprintf("%s makes an HTTP call inside the transaction begun at %s, which keeps its connection and locks meanwhile",

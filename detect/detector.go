@@ -66,8 +66,8 @@ func (d *Detector) CallEnded(call *instrument.Call) {
 
 // Dialed runs the rules on a new connection.
 func (d *Detector) Dialed(dial *instrument.Dial) {
-	d.checkManyPools(dial)
 	if dial.Code == "" {
+		d.checkManyPools(dial)
 		d.checkChurn(dial)
 	}
 }

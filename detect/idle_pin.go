@@ -14,7 +14,7 @@ func (d *Detector) checkIdle(pin *instrument.Pin) {
 		return
 	}
 	n := notesOf(pin)
-	if n == nil || !n.once(IdlePin) {
+	if n == nil {
 		return
 	}
 	fix := "Do slow work before Begin or after Commit, and defer Rollback right after Begin."
@@ -24,6 +24,9 @@ func (d *Detector) checkIdle(pin *instrument.Pin) {
 	// Released must wait to know whether there is a warning to follow up.
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if !n.onceLocked(IdlePin) {
+		return
+	}
 	if d.report(ofPin(pin), Finding{
 		Kind: IdlePin, Duration: pin.IdleFor, Fix: fix,
 		Message: fmt.Sprintf("%s opened at %s has held its connection unused for %v", noun(pin), at(pin.Site()), brief(pin.IdleFor)),

@@ -32,9 +32,10 @@ type opener struct{ pools, last atomic.Int64 }
 
 var openers = table.Table[opener]{Limit: 1024, Weight: func(o *opener) int64 { return o.pools.Load() }}
 
-// checkManyPools counts a pool at its first dial: some libraries open one only
-// to get at its driver. It counts by stack, since a helper that each part of a
-// program calls once is not a line that keeps opening pools.
+// checkManyPools counts a pool at its first connection: some libraries open one
+// only to get at its driver, and some programs until the server is up. It counts
+// by stack, since a helper that each part of a program calls once is not a line
+// that keeps opening pools.
 func (d *Detector) checkManyPools(dial *instrument.Dial) {
 	o := &d.origin
 	// A pool opened while database/sql dials stands in for a wrapper's own.

@@ -13,11 +13,13 @@ func Middleware(next http.Handler) http.Handler {
 	if next == nil {
 		next = http.DefaultServeMux // as for http.Server
 	}
+	mux, _ := next.(*http.ServeMux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s := newScope(r.Context(), instrument.ScopeLimit() > 0 && !asksForStream(r))
 		inner := r.WithContext(s)
 		s.request, s.writer = inner, w
 		s.state.Follow(&inner.Pattern)
+		s.route = routeOf(mux, r)
 		defer s.endRequest(r)
 		next.ServeHTTP(w, inner)
 	})
@@ -47,9 +49,9 @@ func asksForStream(r *http.Request) bool {
 
 // streams reports whether the scope is open-ended by design, so that neither
 // its length nor its repeats say anything.
-func (s *scope) streams(b *book) bool {
-	if b.claims || s.request == nil {
-		return b.claims
+func (s *scope) streams() bool {
+	if s.request == nil {
+		return false
 	}
 	kind := s.writer.Header().Get("Content-Type")
 	return asksForStream(s.request) || strings.HasPrefix(kind, eventStream)

@@ -27,7 +27,7 @@ func (d *Detector) confirmNested(pin *instrument.Pin, n *notes, use instrument.U
 		fix = "Read and close the rows before the next query, or fetch both with one join."
 	}
 	e := ofPin(pin)
-	e.stack = s.stack
+	e.stack, e.statement = s.stack, nil // the pin's statement is not the one at this line
 	d.report(e, Finding{
 		Kind: NestedCheckout, OtherSite: pin.Site().Location, Fix: fix,
 		Message: fmt.Sprintf("%s takes a second connection while holding %s from %s; once the pool is full of these, it deadlocks",

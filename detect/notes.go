@@ -13,6 +13,7 @@ type notes struct {
 	reported uint32 // kinds: each fires once a pin
 	nested   suspicion
 	call     suspicion
+	calling  bool // that call has yet to return
 	orphaned bool // its scope has ended
 	orphanAt instrument.Time
 	adopted  bool            // and it has been in use since
@@ -37,6 +38,10 @@ func notesOf(pin *instrument.Pin) *notes {
 func (n *notes) once(k Kind) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	return n.onceLocked(k)
+}
+
+func (n *notes) onceLocked(k Kind) bool {
 	first := n.reported&k.bit() == 0
 	n.reported |= k.bit()
 	return first

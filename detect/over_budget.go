@@ -31,7 +31,7 @@ func (s *scope) checkScopeBudget(b *book) {
 		if took == 0 {
 			took = instrument.Now().Sub(s.start)
 		}
-		if took <= budget.RequestBudget || took-b.streamed <= budget.RequestBudget || b.polls() || s.streams(b) {
+		if took <= budget.RequestBudget || took-b.streamed <= budget.RequestBudget || b.polls() || b.jobs > 0 || s.streams() {
 			continue
 		}
 		use.detector.report(evidence{s, s.tag, use.slowest.stack, use.slowest.statement}, Finding{

@@ -72,7 +72,7 @@ func (d *Detector) reportStall(s *instrument.Survey, size int, stuck time.Durati
 		pin := &pins[i]
 		h := Holder{
 			Kind: pin.Kind.String(), Age: pin.Held, Idle: pin.IdleFor,
-			Site: pin.Site().Location, Scope: pin.Tag.Scope.Name(), Doing: doing[pin.Goroutine],
+			Site: pin.Site().Location, Scope: nameOf(pin.Tag), Doing: doing[pin.Goroutine],
 		}
 		if pin.Statement != nil {
 			h.Shape = pin.Statement.Shape

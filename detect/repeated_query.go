@@ -2,6 +2,7 @@ package detect
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -17,7 +18,10 @@ import (
 const (
 	// pollPause is the least pause that makes a run with the same key a poll.
 	pollPause = 500 * time.Microsecond
-	// pacedPause makes one of any run.
+	// passPause is the least with which a poll starts a pass. The work between
+	// the queries of an N+1 easily takes longer than pollPause.
+	passPause = 5 * time.Millisecond
+	// pacedPause makes a poll of any run.
 	pacedPause = 100 * time.Millisecond
 	// longList makes a chunk of a run whatever its key.
 	longList = 10
@@ -27,19 +31,25 @@ const (
 type tally struct {
 	key       tallyKey
 	statement *shape.Statement
-	stack     *callsite.Stack // of most runs, by the Boyer-Moore vote
+	stack     *callsite.Stack // of most runs that were no turns, by the Boyer-Moore vote
+	listener  any             // of that run
 	votes     int64
+	last      mark
+	listed    bool // some run had a list of several items
 
 	runs          int64
+	reruns        int64 // by a goroutine that had run it before
 	turns, polls  int64 // runs that were turns of a loop; those that were polls
-	pass          int64
-	inPass, burst int64 // runs in that pass; the most in any
-	lastKey       uint64
-	pausedAt      time.Duration
-	listed        bool // some run had a list of several items
+	openers       int64 // other runs that were the first of a pass
+	inPass, burst int64 // runs in this pass; the most in any
+	inWalk, walk  int64 // changes of key in a row on one goroutine; the most
 }
 
-func (t *tally) loops() bool { return t.turns > 0 && 2*t.turns >= t.runs-1 }
+// repeats reports whether the shape is an N+1 of at least n runs.
+func (t *tally) repeats(n int64) bool {
+	mostlyLoops := t.turns+t.openers > 0 && 2*(t.turns+t.openers) >= t.runs-1
+	return t.burst >= n && !mostlyLoops || t.walk+1 >= n
+}
 
 func (b *book) polls() bool {
 	return slices.ContainsFunc(b.tallies, func(t tally) bool { return t.polls > 1 && 2*t.polls >= t.runs-1 })
@@ -51,13 +61,24 @@ func repeatsByNature(s *shape.Statement) bool {
 	case shape.Transaction, shape.Session, shape.DDL, shape.Copy:
 		return true
 	default:
-		return s.Traits.Has(shape.ReadsCatalog | shape.SetsConfig)
+		return s.Traits.Has(shape.ReadsCatalog | shape.SetsConfig | shape.SkipsLocked)
+	}
+}
+
+// claim counts the jobs that a worker takes from a queue.
+func (b *book) claim(call *instrument.Call) {
+	if call.Op == instrument.OpQuery {
+		b.jobs += max(call.Rows, 1)
+	} else {
+		b.jobs = math.MaxInt32 // an Exec does not show how many
 	}
 }
 
 func (b *book) tallyRun(d *Detector, call *instrument.Call) {
 	s := call.Statement
-	b.claims = b.claims || s.Traits.Has(shape.SkipsLocked)
+	if s.Traits.Has(shape.SkipsLocked) {
+		b.claim(call)
+	}
 	if repeatsByNature(s) || call.Stack.Migration || Allows(call.Tag, RepeatedQuery) {
 		return
 	}
@@ -65,18 +86,20 @@ func (b *book) tallyRun(d *Detector, call *instrument.Call) {
 	if t == nil {
 		return
 	}
-	t.listed = t.listed || s.ListLen > 1
-	if t.pass != b.pass {
-		t.inPass = 0
-	}
-	if t.runs++; t.runs > 1 && t.turn(call, b.paused-t.pausedAt) && t.loops() {
-		b.pass++
+	t.statement, t.listed = s, t.listed || s.ListLen > 1
+	if t.runs++; t.runs == 1 || !b.judge(t, call) {
+		t.vote(call)
 	}
 	t.inPass++
-	t.statement, t.pass, t.burst, t.lastKey, t.pausedAt = s, b.pass, max(t.burst, t.inPass), call.Key, b.paused
+	t.burst = max(t.burst, t.inPass)
+	t.last = mark{b.lane.goroutine, call.Key, b.pass, b.lane.pauses, b.pauses}
+	b.lane.previous = s
+}
+
+func (t *tally) vote(call *instrument.Call) {
 	switch {
 	case t.votes == 0:
-		t.stack, t.votes = call.Stack, 1
+		t.stack, t.listener, t.votes = call.Stack, call.Tag.Listener, 1
 	case t.stack.Location == call.Stack.Location:
 		t.votes++
 	default:
@@ -84,27 +107,59 @@ func (b *book) tallyRun(d *Detector, call *instrument.Call) {
 	}
 }
 
-// turn reports, and counts, whether the run is a turn of a loop that is meant to repeat.
-func (t *tally) turn(call *instrument.Call, paused time.Duration) bool {
-	s, sameKey := call.Statement, call.Key == t.lastKey
-	poll := paused >= pacedPause || sameKey && paused >= pollPause
-	advances := t.listed || s.Traits.Has(shape.HasRange|shape.HasOffset|shape.HasArray|shape.FetchesCursor) ||
-		len(s.Writes) > 0 && s.Traits.Has(shape.HasLimit)
-	if poll && sameKey {
+// judge compares a run with the one before, and reports whether it is a turn
+// of a loop that is meant to repeat.
+func (b *book) judge(t *tally, call *instrument.Call) (turn bool) {
+	last, own := b.lastRun(t)
+	paused, newPass := b.since(last.scope), b.pass > last.pass
+	if own {
+		t.reruns++
+		paused, newPass = b.lane.since(last.own), b.lane.pass > last.pass
+	}
+	s, sameKey := call.Statement, call.Key == last.key
+	chunks := t.listed || s.Traits.Has(shape.HasOffset|shape.HasArray|shape.FetchesCursor) ||
+		len(s.Writes) > 0 && s.Traits.Has(shape.HasLimit|shape.HasRange)
+	advances := chunks || s.Traits.Has(shape.HasRange)
+	poll := sameKey && paused.all >= pollPause
+	// A range that gives one row may be a question asked again for each item.
+	leads := paused.sure >= pacedPause || s.ListLen >= longList ||
+		sameKey && (paused.all >= passPause || chunks || advances && call.Rows > 1 || retriesUpdate(s, b.lane.previous))
+	turn = leads || poll || sameKey && advances
+
+	if poll {
 		t.polls++
 	}
-	turn := poll || sameKey && advances || s.ListLen >= longList
-	if turn {
-		t.turns++
+	if newPass {
+		t.inPass = 0
 	}
+	switch {
+	case turn:
+		if t.turns++; leads && 2*t.turns >= t.reruns {
+			b.nextPass()
+		}
+	case newPass:
+		t.openers++
+	}
+	if t.inWalk++; turn || newPass || sameKey || advances || t.last.goroutine != b.lane.goroutine {
+		t.inWalk = 0
+	}
+	t.walk = max(t.walk, t.inWalk)
 	return turn
+}
+
+// retriesUpdate reports whether s reads again what the statement before it
+// tried to update by key and version. Optimistic locking fails with no error.
+func retriesUpdate(s, before *shape.Statement) bool {
+	return before != nil && before.Operation == shape.Update && before.KeyArgs[1] != 0 && s.Operation == shape.Select &&
+		len(before.Writes) > 0 && slices.Contains(s.Reads, before.Writes[0])
 }
 
 func (s *scope) checkRepeats(b *book) {
 	for i := range b.tallies {
 		t := &b.tallies[i]
 		d := t.key.detector
-		if t.burst < int64(d.config.Load().Repeats) || t.loops() || s.streams(b) {
+		// A worker may run a shape a few times for each of its jobs.
+		if n := int64(d.config.Load().Repeats); !t.repeats(n) || t.runs/n < b.jobs || s.streams() {
 			continue
 		}
 		fix := "Fetch them all with one query: WHERE key = ANY($1), or a join."
@@ -113,7 +168,9 @@ func (s *scope) checkRepeats(b *book) {
 		} else if t.statement.Operation != shape.Select {
 			fix = "Change them all with one statement: WHERE key = ANY($1), or a join with unnest($1)."
 		}
-		d.report(evidence{s, s.tag, t.stack, t.statement}, Finding{
+		tag := s.tag
+		tag.Listener = t.listener // it may be the pool's, or have been set inside the scope
+		d.report(evidence{s, tag, t.stack, t.statement}, Finding{
 			Kind: RepeatedQuery, Count: t.runs, Fix: fix,
 			Message: fmt.Sprintf("one query ran %d times in one scope, from %s (N+1)", t.runs, at(t.stack)),
 		})

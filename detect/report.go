@@ -38,7 +38,7 @@ func (d *Detector) report(e evidence, f Finding) (logged bool) {
 		return false
 	}
 	c := d.config.Load()
-	f.Time, f.Pool, f.Scope = time.Now(), d.pool.Name(), e.tag.Scope.Name()
+	f.Time, f.Pool, f.Scope = time.Now(), d.pool.Name(), nameOf(e.tag)
 	if e.stack != nil {
 		f.Site = e.stack.Location
 	}

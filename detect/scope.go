@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/petermattis/goid"
+
 	"github.com/poolwatch/poolwatch/instrument"
 )
 
@@ -18,6 +20,7 @@ type scope struct {
 	cancel  context.CancelFunc  // of an enforced budget, or nil
 	request *http.Request       // nil for a job
 	writer  http.ResponseWriter // only the goroutine that ends the scope uses these two
+	route   route
 
 	mu    sync.Mutex
 	book  *book // nil until the first query
@@ -48,7 +51,8 @@ func NoteRetry(ctx context.Context) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.book != nil {
-			s.book.pass++
+			s.book.enter(goid.Get())
+			s.book.nextPass()
 		}
 	}
 }

@@ -8,6 +8,9 @@ import (
 
 // checkSizes holds the rules deep_offset, big_batch and big_result.
 func (d *Detector) checkSizes(call *instrument.Call, c *Config) {
+	if call.Stack.Migration {
+		return
+	}
 	if call.Offset > int64(c.Offset) {
 		// The offset is a literal or an argument, so it stays out of the finding.
 		d.report(ofCall(call), Finding{

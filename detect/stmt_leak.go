@@ -34,9 +34,12 @@ type stmtKey struct {
 
 type stmtCount struct {
 	open     int
-	lowest   int  // since the check was set
-	checking bool // a timer is set
-	reported int  // the count then
+	shapes   int   // of a whole line: how many its open statements have
+	checks   int64 // timers set so far
+	checking bool  // one is running
+	kept     int   // statements from before it that are still open
+	closes   int   // since it was set
+	level    int   // the count at the last check that found it high
 }
 
 // Prepared counts a statement that the application prepared.
@@ -53,16 +56,23 @@ func (d *Detector) Prepared(call *instrument.Call) (closed func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sameCount, lineCount := s.openLocked(same), s.openLocked(line)
+	if sameCount.open == 1 {
+		lineCount.shapes++
+	}
+	sameChecks, lineChecks := sameCount.checks, lineCount.checks
 	if sameCount.open >= limit {
 		d.watchStatementsLocked(sameCount, limit, e)
-	} else if lineCount.open >= variedFactor*limit {
+	} else if lineCount.open/variedFactor >= limit {
 		d.watchStatementsLocked(lineCount, variedFactor*limit, e)
 	}
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.closeLocked(same)
-		s.closeLocked(line)
+		s.closeLocked(same, sameChecks)
+		s.closeLocked(line, lineChecks)
+		if sameCount.open == 0 {
+			lineCount.shapes--
+		}
 	}
 }
 
@@ -79,32 +89,32 @@ func (s *openStatements) openLocked(key stmtKey) *stmtCount {
 	return c
 }
 
-func (s *openStatements) closeLocked(key stmtKey) {
+// closeLocked counts the close of a statement that was opened after so many checks.
+func (s *openStatements) closeLocked(key stmtKey, checks int64) {
 	c := s.counts[key]
 	c.open--
-	c.lowest = min(c.lowest, c.open)
+	c.closes++
+	if checks < c.checks {
+		c.kept--
+	}
 	if c.open == 0 {
 		delete(s.counts, key)
 	}
 }
 
-// watchStatementsLocked reports c if it stays at its height, and again at each doubling.
+// watchStatementsLocked checks on c in a moment, and again at each doubling.
 func (d *Detector) watchStatementsLocked(c *stmtCount, limit int, e evidence) {
-	if c.checking || c.open < 2*c.reported {
+	if c.checking || c.open < 2*c.level {
 		return
 	}
-	c.checking, c.lowest = true, c.open
+	c.checks++
+	c.checking, c.kept, c.closes = true, c.open, 0
 	time.AfterFunc(stmtPatience, func() {
-		// Statements in use are closed when their pin ends.
-		inUse := len(d.pool.Pins())
+		inUse, size := len(d.pool.Pins()), d.pool.Stats().MaxOpenConnections
 		d.stmts.mu.Lock()
-		open := c.open
-		leaks := c.lowest >= limit && open > inUse && !d.pool.Closed()
-		if c.checking = false; leaks {
-			c.reported = open
-		}
+		open, leaks := c.open, c.leaks(limit, inUse, size > 0 && inUse >= size)
 		d.stmts.mu.Unlock()
-		if leaks {
+		if leaks && !d.pool.Closed() {
 			d.report(e, Finding{
 				Kind: StmtLeak, Count: int64(open),
 				Message: fmt.Sprintf("%s holds %d prepared statements open, and the number keeps growing", at(e.stack), open),
@@ -112,4 +122,21 @@ func (d *Detector) watchStatementsLocked(c *stmtCount, limit int, e evidence) {
 			})
 		}
 	})
+}
+
+// leaks ends a check. Copies of a statement that nobody closes are a leak at
+// once. A large set, or the statements of requests that queue for a full pool,
+// look much the same, so anything else must also have doubled since the last check.
+func (c *stmtCount) leaks(limit, inUse int, full bool) bool {
+	c.checking = false
+	if c.kept < limit || c.open <= inUse { // those in use are closed when their pin ends
+		return false
+	}
+	abandoned := c.closes == 0 && !full && c.open >= variedFactor*c.shapes
+	if c.level > 0 && c.kept < 2*c.level {
+		return false
+	}
+	doubled := c.level > 0
+	c.level = c.open
+	return abandoned || doubled
 }
