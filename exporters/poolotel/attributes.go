@@ -31,10 +31,13 @@ const (
 	keyDuration  = attribute.Key("poolwatch.finding.seconds")
 )
 
-// poolAttributes describes a pool, and its server if the name is the default
-// one, host:port/database.
-func poolAttributes(name string, d shape.Dialect) []attribute.KeyValue {
-	attrs := []attribute.KeyValue{system(d), semconv.DBClientConnectionPoolName(name)}
+// poolAttributes returns the pool's name, and the server's address if that is
+// wanted and the name is the default one, host:port/database.
+func poolAttributes(name string, server bool) []attribute.KeyValue {
+	attrs := []attribute.KeyValue{semconv.DBClientConnectionPoolName(name)}
+	if !server {
+		return attrs
+	}
 	address, database, _ := strings.Cut(name, "/")
 	host, portText, err := net.SplitHostPort(address)
 	port, portErr := strconv.ParseUint(portText, 10, 16)

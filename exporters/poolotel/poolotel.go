@@ -33,6 +33,7 @@ type config struct {
 	tracers      trace.TracerProvider
 	rootSpans    bool
 	returnedRows bool
+	server       bool
 }
 
 // WithMeterProvider sends metrics to p instead of the global provider.
@@ -49,12 +50,18 @@ func WithRootSpans() Option { return func(c *config) { c.rootSpans = true } }
 // costs one more measurement for each query.
 func WithReturnedRows() Option { return func(c *config) { c.returnedRows = true } }
 
+// WithServerAttributes adds server.address, server.port and db.namespace to the
+// metrics and spans of pools that have the default name, host:port/database,
+// from which they are read. Service maps need them; they slow every measurement.
+func WithServerAttributes() Option { return func(c *config) { c.server = true } }
+
 // exporter is the state of one Start.
 type exporter struct {
 	config
 	histograms
 	tracer trace.Tracer
 	pools  poolCache
+	clock  wallClock
 }
 
 var started atomic.Bool
@@ -79,6 +86,7 @@ func Start(opts ...Option) (stop func(), err error) {
 	if started.Swap(true) {
 		return nil, ErrStarted
 	}
+	e.pools.server = e.server
 	e.tracer = e.tracers.Tracer(scopeName, trace.WithSchemaURL(semconv.SchemaURL))
 	readings, err := e.register(e.meters.Meter(scopeName, metric.WithSchemaURL(semconv.SchemaURL)))
 	if err != nil {

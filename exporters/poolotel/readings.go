@@ -71,7 +71,7 @@ func (e *exporter) registerReadings(m metric.Meter) (metric.Registration, error)
 		snapshots := instrument.Snapshots()
 		for i := range snapshots {
 			s := &snapshots[i]
-			r.observe(poolObserver{o, poolAttributes(s.Name, s.Dialect)}, s)
+			r.observe(poolObserver{o, poolAttributes(s.Name, e.server)}, s)
 		}
 		return nil
 	}, all...)

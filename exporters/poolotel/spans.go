@@ -1,7 +1,6 @@
 package poolotel
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -52,10 +51,13 @@ func (e *exporter) querySpan(call *instrument.Call) context.Context {
 	case call.Tx != nil && !trace.SpanContextFromContext(ctx).IsValid():
 		return ctx // no trace of its own for a part of a transaction that was not sampled
 	default:
-		start = call.Start.Wall()
+		start = e.clock.at(call.Start)
 	}
 	pool, length := e.pools.of(call.Pool), call.End.Sub(call.Start)
-	name := cmp.Or(call.Statement.Summary, pool.attrs[0].Value.AsString())
+	name := call.Statement.Summary
+	if name == "" {
+		name = system(pool.dialect).Value.AsString()
+	}
 	ctx, span := e.tracer.Start(ctx, name, clientKind, trace.WithTimestamp(start))
 	span.SetAttributes(pool.span(call.Stack, call.Statement)...)
 	if idle := length - call.Duration; idle >= notableIdle {
@@ -69,7 +71,7 @@ func (e *exporter) beginTxSpan(tx *instrument.Tx) {
 	if !e.traces(tx.Ctx) {
 		return
 	}
-	start := tx.Start.Wall()
+	start := e.clock.at(tx.Start)
 	ctx, span := e.tracer.Start(tx.Ctx, "transaction", trace.WithTimestamp(start))
 	tx.Attach(e, &txSpan{span, ctx, start})
 }

@@ -1,11 +1,9 @@
 package poolotel
 
 import (
-	"cmp"
 	"hash/maphash"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -35,31 +33,27 @@ var seed = maphash.MakeSeed()
 type series []metric.RecordOption
 
 // pool holds the attributes of the pools of one name, and no reference to them.
+// They are few because the SDK goes through each of them on every call.
 type pool struct {
-	attrs []attribute.KeyValue
-	dials series
-	pins  [len(instrument.Counters{}.Pins)]series
+	dialect shape.Dialect
+	attrs   []attribute.KeyValue // of statements and transactions
+	dials   series
+	pins    [len(instrument.Counters{}.Pins)]series
 
 	queries table.Table[series]               // by summary and error code; never full
 	series  atomic.Int32                      // in queries, or about to be
 	spans   table.Table[[]attribute.KeyValue] // by call stack and shape
 }
 
-type poolKey struct {
-	name    string
-	dialect shape.Dialect
-}
-
-func keyOf(p *instrument.Pool) poolKey { return poolKey{p.Name(), p.Settings().Dialect} }
-
-func newPool(key poolKey) *pool {
-	p := &pool{attrs: poolAttributes(key.name, key.dialect)}
+func newPool(name string, d shape.Dialect, server bool) *pool {
+	named := poolAttributes(name, server)
+	p := &pool{dialect: d, attrs: append(slices.Clip(named), system(d))}
 	p.queries.Limit = 2 * maxSeries
 	p.spans.Limit = maxSpanKinds
 	p.spans.Weight = func(*[]attribute.KeyValue) int64 { return rand.Int64() } //nolint:gosec // evicts at random
-	p.dials = series{with(p.attrs)}
+	p.dials = series{with(named)}
 	for kind := range p.pins {
-		p.pins[kind] = series{with(p.attrs, keyPinKind.String(instrument.PinKind(kind).String()))}
+		p.pins[kind] = series{with(named, keyPinKind.String(instrument.PinKind(kind).String()))}
 	}
 	return p
 }
@@ -105,46 +99,8 @@ func (p *pool) span(stack *callsite.Stack, s *shape.Statement) []attribute.KeyVa
 	}
 	attrs := slices.Concat(p.attrs, siteAttributes(stack))
 	if s != nil {
-		attrs = appendText(appendText(attrs, semconv.DBQuerySummaryKey, s.Summary), semconv.DBQueryTextKey, s.Shape)
+		attrs = appendText(attrs, semconv.DBQueryTextKey, s.Shape)
 	}
 	attrs = slices.Clip(attrs)
 	return *p.spans.Add(key, &attrs)
-}
-
-// poolCache finds a pool's attributes without a lock or an allocation.
-type poolCache struct {
-	open atomic.Pointer[map[poolKey]*pool] // replaced under mu, never changed
-	mu   sync.Mutex
-}
-
-func (c *poolCache) of(p *instrument.Pool) *pool {
-	key := keyOf(p)
-	if open := c.open.Load(); open != nil {
-		if found := (*open)[key]; found != nil {
-			return found
-		}
-	}
-	if found := c.refresh()[key]; found != nil {
-		return found
-	}
-	return newPool(key) // the call outlived its pool
-}
-
-// refresh makes the cache hold the open pools and no others.
-func (c *poolCache) refresh() map[poolKey]*pool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var old map[poolKey]*pool
-	if p := c.open.Load(); p != nil {
-		old = *p
-	}
-	open := make(map[poolKey]*pool, len(old)+1)
-	for _, p := range instrument.Pools() {
-		key := keyOf(p)
-		if open[key] = cmp.Or(open[key], old[key]); open[key] == nil {
-			open[key] = newPool(key)
-		}
-	}
-	c.open.Store(&open)
-	return open
 }
