@@ -7,6 +7,7 @@ package driver
 import (
 	"context"
 	"database/sql/driver"
+	"io"
 	"sync"
 )
 
@@ -53,6 +54,9 @@ func (d *Driver) OpenConnector(dsn string) (driver.Connector, error) {
 	}
 	c, err := d.open(dsn, inner)
 	if err != nil {
+		if closer, ok := inner.(io.Closer); ok {
+			_ = closer.Close() // nobody else has it
+		}
 		return nil, err
 	}
 	return c, nil

@@ -54,8 +54,9 @@ func (c *interceptedConn) ExecContext(ctx context.Context, query string, args []
 }
 
 func (c *interceptedConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	ctx, rows, err := c.by.ConnQueryContext(ctx, c.next.queryer, query, args)
-	return interceptRows(ctx, c.by, rows, err)
+	t := new(tap)
+	ctx, rows, err := c.by.ConnQueryContext(ctx, t.conn(c.next.queryer), query, args)
+	return interceptRows(ctx, c.by, t, rows, err)
 }
 
 type interceptedTx struct {
@@ -84,8 +85,9 @@ func (s *interceptedStmt) ExecContext(ctx context.Context, args []driver.NamedVa
 }
 
 func (s *interceptedStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	ctx, rows, err := s.by.StmtQueryContext(ctx, s.queryer, s.query, args)
-	return interceptRows(ctx, s.by, rows, err)
+	t := new(tap)
+	ctx, rows, err := s.by.StmtQueryContext(ctx, t.stmt(s.queryer), s.query, args)
+	return interceptRows(ctx, s.by, t, rows, err)
 }
 
 type interceptedResult struct {
@@ -109,11 +111,11 @@ type interceptedRows struct {
 	ctx context.Context
 }
 
-func interceptRows(ctx context.Context, by sqlmw.Interceptor, rows driver.Rows, err error) (driver.Rows, error) {
+func interceptRows(ctx context.Context, by sqlmw.Interceptor, t *tap, rows driver.Rows, err error) (driver.Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&interceptedRows{rows, by, ctx}).variant(), nil
+	return t.variant(&interceptedRows{rows, by, ctx}), nil
 }
 
 func (r *interceptedRows) Next(dest []driver.Value) error { return r.by.RowsNext(r.ctx, r.Rows, dest) }

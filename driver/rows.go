@@ -3,15 +3,13 @@ package driver
 import (
 	"context"
 	"database/sql/driver"
-	"io"
-	"reflect"
 
 	"github.com/poolwatch/poolwatch/instrument"
 	"github.com/poolwatch/poolwatch/shape"
 )
 
 type rows struct {
-	inner  driver.Rows
+	optionalRows
 	cancel deadline
 	spare  bool // this is its connection's, and is used again
 	inUse  bool
@@ -42,7 +40,7 @@ func (r *rows) open(inner driver.Rows) driver.Rows {
 
 // moveOut gives up the spare for memory that nobody else will use.
 func (r *rows) moveOut() *rows {
-	own := &rows{inner: r.inner, cancel: r.cancel, inUse: true}
+	own := &rows{optionalRows: r.optionalRows, cancel: r.cancel, inUse: true}
 	r.call.MoveTo(&own.call)
 	r.cancel = nil
 	r.release()
@@ -81,56 +79,9 @@ func (r *rows) Close() error {
 	return err
 }
 
-// Where the driver lacks one of the methods below, the answer is the one that
-// database/sql assumes.
-
-func (r *rows) HasNextResultSet() bool {
-	sets, ok := optional[driver.RowsNextResultSet](r.inner)
-	return ok && sets.HasNextResultSet()
-}
-
 func (r *rows) NextResultSet() error {
-	sets, ok := optional[driver.RowsNextResultSet](r.inner)
-	if !ok {
-		return io.EOF
-	}
 	r.call.EnterRows()
-	err := sets.NextResultSet()
+	err := r.optionalRows.NextResultSet()
 	r.call.LeaveRows(err)
 	return err
-}
-
-func (r *rows) ColumnTypeScanType(index int) reflect.Type {
-	if c, ok := optional[driver.RowsColumnTypeScanType](r.inner); ok {
-		return c.ColumnTypeScanType(index)
-	}
-	return reflect.TypeFor[any]()
-}
-
-func (r *rows) ColumnTypeDatabaseTypeName(index int) string {
-	if c, ok := optional[driver.RowsColumnTypeDatabaseTypeName](r.inner); ok {
-		return c.ColumnTypeDatabaseTypeName(index)
-	}
-	return ""
-}
-
-func (r *rows) ColumnTypeLength(index int) (length int64, known bool) {
-	if c, ok := optional[driver.RowsColumnTypeLength](r.inner); ok {
-		return c.ColumnTypeLength(index)
-	}
-	return 0, false
-}
-
-func (r *rows) ColumnTypeNullable(index int) (nullable, known bool) {
-	if c, ok := optional[driver.RowsColumnTypeNullable](r.inner); ok {
-		return c.ColumnTypeNullable(index)
-	}
-	return false, false
-}
-
-func (r *rows) ColumnTypePrecisionScale(index int) (precision, scale int64, known bool) {
-	if c, ok := optional[driver.RowsColumnTypePrecisionScale](r.inner); ok {
-		return c.ColumnTypePrecisionScale(index)
-	}
-	return 0, 0, false
 }

@@ -9,4 +9,9 @@ type scanner struct{}
 
 func (r *rows) variant() driver.Rows { return r }
 
-func (r *interceptedRows) variant() driver.Rows { return r }
+// tap has nothing to do: every row reaches an interceptor as values anyway.
+type tap struct{}
+
+func (*tap) conn(q driver.QueryerContext) driver.QueryerContext     { return q }
+func (*tap) stmt(q driver.StmtQueryContext) driver.StmtQueryContext { return q }
+func (*tap) variant(r *interceptedRows) driver.Rows                 { return r }

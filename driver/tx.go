@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"runtime"
+	"strings"
 
 	"github.com/poolwatch/poolwatch/instrument"
 	"github.com/poolwatch/poolwatch/internal/callsite"
@@ -50,7 +52,7 @@ func (t *tx) Rollback() error {
 	if outcome == instrument.Canceled && (c.resetter == nil || c.validator == nil) {
 		c.state.Discard()
 		if !errors.Is(err, driver.ErrBadConn) {
-			return new(discard)
+			return discard{}
 		}
 	}
 	return err
@@ -65,18 +67,23 @@ func (t *tx) ended(err error) error {
 }
 
 // discard makes database/sql drop a connection as if it had decided so itself.
-// No caller sees it. (*Tx).rollback first asks whether it is ErrBadConn to know
-// if it may close the transaction's statements, and must hear no: otherwise they
-// stay open, with their parents. The pool asks next, and must hear yes.
-type discard struct{ asked bool }
+// The application never sees it. The pool asks whether it is ErrBadConn, and
+// must hear yes. (*Tx).rollback asks too, and must hear no, or it would leave the
+// transaction's statements open. So must any wrapper in between: nothing failed.
+type discard struct{}
 
-func (*discard) Error() string { return "poolwatch: transaction cancelled, connection discarded" }
+func (discard) Error() string { return "poolwatch: transaction cancelled, connection discarded" }
 
-func (d *discard) Is(target error) bool {
+func (discard) Is(target error) bool {
 	if target != driver.ErrBadConn {
 		return false
 	}
-	asked := d.asked
-	d.asked = true
-	return asked
+	var pcs [16]uintptr
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(2, pcs[:])])
+	for {
+		f, more := frames.Next()
+		if !more || !strings.HasPrefix(f.Function, "errors.") && !strings.HasSuffix(f.Function, ".Is") {
+			return strings.HasPrefix(f.Function, "database/sql.") && f.Function != "database/sql.(*Tx).rollback"
+		}
+	}
 }
