@@ -113,13 +113,13 @@ func (p *pool) watch(db *sql.DB, opts []Option) error {
 			return err
 		}
 	}
+	if c.name != p.config.name {
+		p.state.Rename(c.name)
+	}
 	p.config = c
 	p.connector.SetHooks(p.hooks(c))
 	p.detector.Configure(c.rules)
 	p.state.Configure(p.settings(c))
-	if c.name != "" {
-		p.state.Rename(c.name)
-	}
 	p.state.Watch(db, db.Stats())
 	return nil
 }

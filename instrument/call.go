@@ -115,7 +115,7 @@ func (call *Call) Skipped() {
 func (call *Call) finish(last bool) {
 	c := call.conn
 	counts := call.IsStatement() && !call.hidden
-	last = last && !c.prepared && c.pin.Stack.SQL.Direct
+	last = last && !c.prepared && call.Stack.SQL.Direct && c.pool.seesReturns()
 
 	c.mu.Lock()
 	if last {

@@ -81,7 +81,7 @@ func (p *Pool) Rename(name string) {
 		return
 	}
 	shared := len(old.members) > 1
-	if !shared && registry.groups[name] == nil {
+	if !shared && registry.groups[name] == nil && len(registry.groups) <= maxPoolNames {
 		delete(registry.groups, p.Name())
 		old.name.Store(&name)
 		registry.groups[name] = old

@@ -48,32 +48,43 @@ type Snapshot struct {
 	// Scopes lists every scope name, most queries first.
 	Scopes   []ScopeTotal
 	Findings []FindingTotal
+
+	group *group
 }
 
 // Snapshots returns one snapshot for each pool name, in order of name. It
 // answers promptly even if a pool is deadlocked or its Stats blocks.
 func Snapshots() []Snapshot {
+	snaps := Outlines()
+	for i := range snaps {
+		s := &snaps[i]
+		s.AddHeaviest()
+		s.Scopes, s.Findings = s.group.scopes.all()
+	}
+	return snaps
+}
+
+// Outlines is Snapshots without the costly lists: Shapes, Sites, Scopes and Findings.
+func Outlines() []Snapshot {
 	asked := refreshAllStats()
 
 	registry.Lock()
-	snaps := make([]Snapshot, len(registry.groups))
-	groups := make([]*group, 0, len(snaps))
+	snaps := make([]Snapshot, 0, len(registry.groups))
 	for _, g := range registry.groups {
-		g.snapshotLocked(&snaps[len(groups)], asked)
-		groups = append(groups, g)
+		snaps = snaps[:len(snaps)+1]
+		g.snapshotLocked(&snaps[len(snaps)-1], asked)
 	}
 	registry.Unlock()
 
-	scratch := map[string]SiteTotal{}
-	for i, g := range groups {
-		s := &snaps[i]
-		s.Shapes, s.Sites = g.shapes.top(), g.stacks.top(scratch)
-		s.Scopes, s.Findings = g.scopes.all()
-		oldestFirst(s.Held)
+	for i := range snaps {
+		oldestFirst(snaps[i].Held)
 	}
 	slices.SortFunc(snaps, func(a, b Snapshot) int { return cmp.Compare(a.Name, b.Name) })
 	return snaps
 }
+
+// AddHeaviest fills in the Shapes and Sites of an outline.
+func (s *Snapshot) AddHeaviest() { s.Shapes, s.Sites = s.group.shapes.top(), s.group.stacks.top() }
 
 // refreshAllStats returns the time from which statistics count as fresh.
 func refreshAllStats() Time {
@@ -99,7 +110,7 @@ func (g *group) snapshotLocked(s *Snapshot, asked Time) {
 	first := g.members[0].Settings()
 	*s = Snapshot{
 		Name: *g.name.Load(), Pools: len(g.members), Dialect: first.Dialect, Role: first.Role,
-		PinsKnown: true, ConnsKnown: true, WaitsKnown: true, Watched: true,
+		PinsKnown: true, ConnsKnown: true, WaitsKnown: true, Watched: true, group: g,
 	}
 	s.add(&g.base, 1)
 	for l := range g.overflow {

@@ -33,11 +33,14 @@ type scopeTotals struct {
 	byName   sync.Map // of *scopeEntry; read without a lock
 
 	mu       sync.Mutex
-	names    int
+	entries  []*scopeEntry // only ever appended to
 	findings map[[2]string]int64
 }
 
-type scopeEntry struct{ scopes, queries atomic.Int64 }
+type scopeEntry struct {
+	name            string
+	scopes, queries atomic.Int64
+}
 
 // CountScope counts a scope that has ended after so many queries on the pool.
 func (p *Pool) CountScope(name string, queries int64) {
@@ -53,14 +56,14 @@ func (t *scopeTotals) entry(name string) *scopeEntry {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := Other
-	if t.names < maxScopeNames {
+	if len(t.entries) < maxScopeNames {
 		key = strings.Clone(name)
 	} else {
 		t.overflow.Add(1)
 	}
-	e, loaded := t.byName.LoadOrStore(key, new(scopeEntry))
+	e, loaded := t.byName.LoadOrStore(key, &scopeEntry{name: key})
 	if !loaded {
-		t.names++
+		t.entries = append(t.entries, e.(*scopeEntry))
 	}
 	return e.(*scopeEntry)
 }
@@ -82,15 +85,16 @@ func (p *Pool) CountFinding(kind, scope string) {
 }
 
 func (t *scopeTotals) all() (scopes []ScopeTotal, findings []FindingTotal) {
-	for name, v := range t.byName.Range {
-		e := v.(*scopeEntry)
-		scopes = append(scopes, ScopeTotal{name.(string), e.scopes.Load(), e.queries.Load()})
-	}
 	t.mu.Lock()
+	entries := t.entries
 	for key, n := range t.findings {
 		findings = append(findings, FindingTotal{key[0], key[1], n})
 	}
 	t.mu.Unlock()
+	scopes = slices.Grow(scopes, len(entries))
+	for _, e := range entries {
+		scopes = append(scopes, ScopeTotal{e.name, e.scopes.Load(), e.queries.Load()})
+	}
 	slices.SortFunc(scopes, func(a, b ScopeTotal) int { return cmp.Compare(b.Queries, a.Queries) })
 	return scopes, findings
 }

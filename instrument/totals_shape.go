@@ -57,9 +57,11 @@ func (t *shapeTotals) insert(s *shape.Statement) *shapeEntry {
 // top returns the heaviest shapes. Those cut to the same text count as one.
 func (t *shapeTotals) top() []ShapeTotal {
 	var top []ShapeTotal
-	for _, e := range t.table.All() {
-		top = keepTop(top, ShapeTotal{e.shape, e.queries.Load(), time.Duration(e.nanos.Load())},
-			func(s ShapeTotal) time.Duration { return s.Time })
+	var buf [maxTotals]*shapeEntry
+	for _, e := range t.table.Append(buf[:0]) {
+		if d := time.Duration(e.nanos.Load()); len(top) < maxTop || d > top[maxTop-1].Time {
+			top = keepTop(top, ShapeTotal{e.shape, e.queries.Load(), d}, func(s ShapeTotal) time.Duration { return s.Time })
+		}
 	}
 	merged := top[:0]
 	for _, s := range top {

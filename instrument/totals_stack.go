@@ -2,6 +2,7 @@ package instrument
 
 import (
 	"maps"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -69,13 +70,24 @@ func (t *stackTotals) add(p *Pin) {
 	}
 }
 
-// top returns the lines that held connections longest. Sites is scratch space.
-func (t *stackTotals) top(sites map[string]SiteTotal) (top []SiteTotal) {
-	clear(sites)
+var scratchSites = sync.Pool{New: func() any { return map[string]SiteTotal{} }}
+
+// top returns the lines that held connections longest.
+func (t *stackTotals) top() (top []SiteTotal) {
+	sites := scratchSites.Get().(map[string]SiteTotal)
+	defer scratchSites.Put(sites)
+	defer clear(sites)
 	t.table.Frozen(func() {
 		maps.Copy(sites, t.dropped)
-		for _, e := range t.table.All() {
-			addSite(sites, e.total())
+		// A loop of plain loads lets the cache misses overlap.
+		var buf [maxTotals]*stackEntry
+		var totals [maxTotals]SiteTotal
+		entries := t.table.Append(buf[:0])
+		for i, e := range entries {
+			totals[i] = e.total()
+		}
+		for _, total := range totals[:len(entries)] {
+			addSite(sites, total)
 		}
 	})
 	delete(sites, "")

@@ -85,6 +85,14 @@ func (t *Table[V]) All() iter.Seq2[uint64, *V] {
 	}
 }
 
+// Append appends every value to dst.
+func (t *Table[V]) Append(dst []*V) []*V {
+	for _, v := range t.All() {
+		dst = append(dst, v)
+	}
+	return dst
+}
+
 // Frozen runs f while nothing is added or evicted. Get does not wait for it.
 func (t *Table[V]) Frozen(f func()) {
 	t.mu.Lock()
