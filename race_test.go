@@ -1,0 +1,5 @@
+//go:build race
+
+package poolwatch_test
+
+const raceEnabled = true
