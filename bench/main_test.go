@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/poolwatch/poolwatch/internal/watchtest"
+)
+
+// A benchmark of a pool that records nothing would look very good.
+func TestEveryPathIsRecorded(t *testing.T) {
+	queries := map[string]int64{"Transaction of three": 3, "Request with ten queries": 10}
+	for _, p := range paths {
+		s, err := openOurs(null{rows: 1}, p.name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		const n = 101
+		if err := p.make(context.Background(), s, statements(20))(n); err != nil {
+			t.Fatal(err)
+		}
+		snap, _ := watchtest.Snapshot(p.name)
+		if got, want := watchtest.Count(snap.Queries[:]...), n*max(queries[p.name], 1); got != want {
+			t.Errorf("%s: %d queries recorded, want %d", p.name, got, want)
+		}
+		if len(snap.Shapes) != 20 || len(snap.Sites) == 0 || !strings.Contains(snap.Sites[0].Site, "paths.go:") || len(snap.Findings) > 0 {
+			t.Errorf("%s: %d shapes, sites %v, findings %v", p.name, len(snap.Shapes), snap.Sites, snap.Findings)
+		}
+		closeAll(s)
+	}
+}
+
+func TestPrintsARowForEachPath(t *testing.T) {
+	var out strings.Builder
+	if err := run(&out, 0, []string{"paths"}); err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range paths {
+		if !strings.Contains(out.String(), "| "+p.name+" | ") {
+			t.Errorf("no row for %s in\n%s", p.name, &out)
+		}
+	}
+	if err := run(&out, 0, []string{"pathz"}); err == nil {
+		t.Error("an unknown section was accepted")
+	}
+}

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"time"
+)
+
+// batch is long enough to carry its share of garbage collection.
+const batch = 10 * time.Millisecond
+
+// path is one way to use a pool, cycling through the given statements.
+type path struct {
+	name      string
+	maxAllocs float64
+	make      func(ctx context.Context, s subject, texts []string) work
+}
+
+var paths = []path{
+	{"Exec", 0, exec},
+	{"QueryRow", 1, queryRow},
+	{"Prepared Exec", 0, preparedExec},
+	{"Transaction of three", 1, transaction},
+	{"Request with ten queries", 3, request},
+	{"QueryRow, four goroutines", 1, parallel},
+}
+
+// each makes work of one operation, which is given a running number.
+func each(op func(i int) error) work {
+	i := 0
+	return func(n int) error {
+		for range n {
+			if err := op(i); err != nil {
+				return err
+			}
+			i++
+		}
+		return nil
+	}
+}
+
+func exec(ctx context.Context, s subject, texts []string) work {
+	return each(func(i int) error {
+		_, err := s.db.ExecContext(ctx, texts[i%len(texts)], i)
+		return err
+	})
+}
+
+func lookup(ctx context.Context, db *sql.DB, text string, id int) error {
+	var n int64
+	return db.QueryRowContext(ctx, text, id).Scan(&n)
+}
+
+func queryRow(ctx context.Context, s subject, texts []string) work {
+	return each(func(i int) error { return lookup(ctx, s.db, texts[i%len(texts)], i) })
+}
+
+func preparedExec(ctx context.Context, s subject, texts []string) work {
+	stmts := make([]*sql.Stmt, len(texts))
+	for i, text := range texts {
+		var err error
+		if stmts[i], err = s.db.PrepareContext(ctx, text); err != nil {
+			return func(int) error { return err }
+		}
+	}
+	return each(func(i int) error {
+		_, err := stmts[i%len(stmts)].ExecContext(ctx, i)
+		return err
+	})
+}
+
+func transaction(ctx context.Context, s subject, texts []string) work {
+	return each(func(i int) error {
+		tx, err := s.db.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		for j := range 3 {
+			if _, err := tx.ExecContext(ctx, texts[(3*i+j)%len(texts)], i); err != nil {
+				return errors.Join(err, tx.Rollback())
+			}
+		}
+		return tx.Commit()
+	})
+}
+
+func request(ctx context.Context, s subject, texts []string) work {
+	return routes(ctx, s, texts, 1)
+}
+
+// routes serves requests of ten lookups, cycling through n routes.
+func routes(ctx context.Context, s subject, texts []string, n int) work {
+	var err error
+	var next int
+	mux, requests := http.NewServeMux(), make([]*http.Request, n)
+	for i := range requests {
+		requests[i] = httptest.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("/shop%d/7", i), nil)
+		mux.HandleFunc(fmt.Sprintf("GET /shop%d/{id}", i), func(_ http.ResponseWriter, r *http.Request) {
+			for end := next + 10; next < end && err == nil; next++ {
+				err = lookup(r.Context(), s.db, texts[next%len(texts)], next)
+			}
+		})
+	}
+	var handler http.Handler = mux
+	if s.middleware != nil {
+		handler = s.middleware(mux)
+	}
+	w := httptest.NewRecorder()
+	return each(func(i int) error {
+		handler.ServeHTTP(w, requests[i%n])
+		return err
+	})
+}
+
+func parallel(ctx context.Context, s subject, texts []string) work {
+	return together(4, func() work { return queryRow(ctx, s, texts) })
+}
+
+// together shares the operations among goroutines.
+func together(goroutines int, newWork func() work) work {
+	workers := make([]work, goroutines)
+	for i := range workers {
+		workers[i] = newWork()
+	}
+	return func(n int) error {
+		var wg sync.WaitGroup
+		errs := make([]error, goroutines)
+		for i, w := range workers {
+			wg.Go(func() { errs[i] = deep(callDepth, w, (n+i)/goroutines) })
+		}
+		wg.Wait()
+		return errors.Join(errs...)
+	}
+}
+
+// comparison is what each subject adds to the first, which is bare.
+type comparison struct {
+	bare          float64
+	nanos, allocs []float64
+}
+
+func compare(budget time.Duration, works ...work) (comparison, error) {
+	all, err := interleave(budget, batch, works...)
+	if err != nil {
+		return comparison{}, err
+	}
+	c := comparison{bare: all[0].median()}
+	for i, w := range works {
+		n, err := allocs(w)
+		if err != nil {
+			return c, err
+		}
+		c.nanos, c.allocs = append(c.nanos, all[i].over(all[0])), append(c.allocs, n)
+	}
+	for i := len(works) - 1; i >= 0; i-- {
+		c.allocs[i] = max(0, c.allocs[i]-c.allocs[0])
+	}
+	return c, nil
+}
+
+func (c comparison) cell(i int) string { return fmt.Sprintf("%+.0f (%.0f)", c.nanos[i], c.allocs[i]) }
+
+func ratio(ours, theirs float64) string {
+	return verdict(fmt.Sprintf("%.2f", ours/theirs), ours <= theirs/2)
+}
+
+func benchPaths(r *report) error {
+	r.table("Nanoseconds (and allocations) added to a do-nothing driver. The target is a ratio of 0.5 to the lightest peer.",
+		"Path", "Bare", "poolwatch", "uptrace", "nhat", "XSAM", "Ratio")
+	texts := statements(500)
+	for _, p := range paths {
+		subjects, err := openAll(null{rows: 1})
+		if err != nil {
+			return err
+		}
+		works := make([]work, len(subjects))
+		for i, s := range subjects {
+			works[i] = p.make(context.Background(), s, texts)
+		}
+		c, err := compare(r.budget, works...)
+		closeAll(subjects...)
+		if err != nil {
+			return err
+		}
+		r.row(p.name, fmt.Sprintf("%.0f", c.bare), verdict(c.cell(1), c.allocs[1] < p.maxAllocs+0.5), c.cell(2), c.cell(3), c.cell(4),
+			ratio(c.nanos[1], min(c.nanos[2], c.nanos[3], c.nanos[4])))
+	}
+	return nil
+}
