@@ -42,7 +42,8 @@ func conflict[T int | time.Duration](field string, declared T, setter string, se
 	if declared == 0 || set == 0 || declared == set {
 		return nil
 	}
-	return fmt.Errorf("poolwatch: the budget's %s is %v, but the pool has %s(%v): remove that call or make them agree",
+	return fmt.Errorf("poolwatch: the budget's %s is %v, but the pool has %s(%v), from a call or an earlier budget: "+
+		"remove that or make them agree",
 		field, declared, setter, max(set, 0))
 }
 

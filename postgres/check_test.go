@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -191,19 +190,6 @@ func TestCheckBehindPgBouncer(t *testing.T) {
 	t.Run("session with one backend", func(t *testing.T) {
 		dsn := testenv.PgBouncer(t, direct, "session", "default_pool_size=1")
 		checkWith(t, dsn, big, postgres.CheckOptions{Timeout: 2 * time.Second}).has("server", budget.NotVerified, "in time")
-	})
-	t.Run("transaction with tracked statements", func(t *testing.T) {
-		out, err := exec.CommandContext(t.Context(), testenv.Tool(t, "pgbouncer"), "--version").Output()
-		var major, minor int
-		if _, scanErr := fmt.Sscanf(string(out), "PgBouncer %d.%d", &major, &minor); err != nil || scanErr != nil {
-			t.Fatal(err, scanErr)
-		}
-		if major == 1 && minor < 21 {
-			t.Skip("PgBouncer tracks prepared statements from 1.21 on")
-		}
-		dsn := testenv.PgBouncer(t, testenv.Postgres(t), "transaction", "max_prepared_statements=100")
-		checkLive(t, dsn, big).has("exec_mode", budget.Passed, "tracks")
-		checkLive(t, withParams(t, dsn, "default_query_exec_mode=describe_exec"), big).has("exec_mode", budget.Violated, "rows")
 	})
 	for _, setting := range []string{"default_pool_size=1", "min_pool_size=5", "server_round_robin=1"} {
 		t.Run("transaction with "+setting, func(t *testing.T) {

@@ -8,9 +8,13 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// pingLimit bounds the reset of a connection. It is well above a round trip
-// within a region, and a reset that overruns it costs only a new connection.
-const pingLimit = 250 * time.Millisecond
+// The reset of a connection gets a quarter of the caller's time, as database/sql
+// tries two idle connections before it dials. Both bounds are well above a round
+// trip within a region, and a reset that overruns costs only a new connection.
+const (
+	shortestReset = 100 * time.Millisecond
+	longestReset  = 250 * time.Millisecond
+)
 
 // Failover decides which of pgx's connections a pool may use again.
 type Failover struct {
@@ -20,10 +24,16 @@ type Failover struct {
 
 // Reset resets conn within a bound, and answers ErrBadConn if it is of no more use.
 func (f Failover) Reset(ctx context.Context, conn driver.SessionResetter) error {
-	ctx, cancel := context.WithTimeout(ctx, pingLimit)
+	limit := longestReset
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = min(limit, max(time.Until(deadline)/4, shortestReset))
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err := conn.ResetSession(ctx)
-	if err == nil && f.demoted(conn) {
+	// database/sql ignores any other error, and would use a connection whose
+	// reset, which may be the application's own, was cut short.
+	if err != nil && ctx.Err() != nil || f.demoted(conn) {
 		return driver.ErrBadConn
 	}
 	return err
@@ -39,5 +49,7 @@ func (f Failover) demoted(conn any) bool {
 		return false
 	}
 	pg := c.Conn().PgConn()
-	return pg.ParameterStatus("default_transaction_read_only") == "on" || pg.ParameterStatus("in_hot_standby") == "on"
+	readOnly := pg.ParameterStatus("default_transaction_read_only") == "on" || pg.ParameterStatus("in_hot_standby") == "on"
+	// A DSN that asks for a standby would only get another.
+	return readOnly && !wantsStandby(&c.Conn().Config().Config)
 }
