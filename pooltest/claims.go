@@ -1,0 +1,55 @@
+package pooltest
+
+import (
+	"database/sql"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/poolwatch/poolwatch/instrument"
+)
+
+// watched is the pool that was given to Watch.
+type watched struct {
+	db   *sql.DB
+	pool *instrument.Pool
+}
+
+// claims lists the checks that watch each pool. The last gets its queries.
+var claims = struct {
+	sync.Mutex
+	of map[*instrument.Pool][]*check
+}{of: map[*instrument.Pool][]*check{}}
+
+// claim takes the pool over from c's own test or a parent, but from no rival.
+func claim(c *check) (rival string, ok bool) {
+	claims.Lock()
+	defer claims.Unlock()
+	pool := c.watched.pool
+	for _, other := range claims.of[pool] {
+		if !strings.HasPrefix(c.test+"/", other.test+"/") {
+			return other.test, false
+		}
+	}
+	claims.of[pool] = append(claims.of[pool], c)
+	pool.SetDefaultTag(&c.tag)
+	return "", true
+}
+
+// release hands the pool that c watches, if any, back to the check before it.
+func release(c *check) {
+	if c.watched == nil {
+		return
+	}
+	claims.Lock()
+	defer claims.Unlock()
+	pool := c.watched.pool
+	rest := slices.DeleteFunc(claims.of[pool], func(other *check) bool { return other == c })
+	if len(rest) == 0 {
+		delete(claims.of, pool)
+		pool.SetDefaultTag(nil)
+		return
+	}
+	claims.of[pool] = rest
+	pool.SetDefaultTag(&rest[len(rest)-1].tag)
+}

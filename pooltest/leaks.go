@@ -1,0 +1,83 @@
+package pooltest
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/poolwatch/poolwatch/detect"
+	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/internal/callsite"
+)
+
+// settlePatience bounds the wait for database/sql to roll back what was cancelled.
+const settlePatience = 5 * time.Second
+
+// findLeaks reports what is still held. It first lets what is on its way back
+// arrive: that may be no leak, and if it is one, it is reported as it arrives.
+func (c *check) findLeaks() {
+	c.addPools(instrument.Pools()...)
+	c.mu.Lock()
+	pools := slices.Collect(maps.Keys(c.pools))
+	c.mu.Unlock()
+
+	deadline := time.Now().Add(settlePatience)
+	for _, pool := range pools {
+		pins := pool.Pins()
+		for !c.settled(pool, pins) && time.Now().Before(deadline) {
+			time.Sleep(200 * time.Microsecond)
+			pins = pool.Pins()
+		}
+		for i := range pins {
+			if pin := &pins[i]; c.owns(pin) {
+				c.used.Store(true)
+				if pin.Kind != instrument.PinExec {
+					c.leaked(pin)
+				}
+			}
+		}
+	}
+}
+
+func (c *check) settled(pool *instrument.Pool, pins []instrument.Pin) bool {
+	// A pin leaves the list just before pinEnded hears of it, and the pool only after.
+	if w := c.watched; w != nil && w.pool == pool && w.db.Stats().InUse > len(pins) {
+		return false
+	}
+	return !slices.ContainsFunc(pins, func(pin instrument.Pin) bool {
+		return c.owns(&pin) && cancellable(&pin) && pin.Ctx.Err() != nil
+	})
+}
+
+// cancellable reports whether the end of its context releases the pin.
+func cancellable(pin *instrument.Pin) bool {
+	return pin.Kind == instrument.PinTx || pin.Kind == instrument.PinRows
+}
+
+// endedWithTest reports whether a pin that was taken under t.Context outlasted
+// the test function. A QueryRow of some goroutine was merely under way.
+func (c *check) endedWithTest(pin *instrument.Pin) bool {
+	return c.testCtx.Err() != nil && pin.Ctx.Done() == c.testCtx.Done() && cancellable(pin) && !pin.Stack.SQL.Has(callsite.ViaQueryRow)
+}
+
+func (c *check) leaked(pin *instrument.Pin) {
+	if detect.Allows(pin.Tag, detect.LeakedPin) {
+		return
+	}
+	what, release := "a Conn", "Close"
+	if pin.Kind == instrument.PinTx || pin.TxStack != nil {
+		what, release = "a transaction", "Rollback"
+	} else if pin.Kind == instrument.PinRows {
+		what = "a result set"
+	}
+	site := pin.Site()
+	f := detect.Finding{
+		Kind: detect.LeakedPin, Site: site.Location, Stack: site.Frames(),
+		Message: what + " opened at " + site.Site.Short() + " was still open when the test ended",
+		Fix:     "Release it on every path: defer " + release + " right after it is opened.",
+	}
+	if pin.Statement != nil {
+		f.Shape = pin.Statement.Shape
+	}
+	c.Finding(f)
+}

@@ -1,0 +1,107 @@
+package pooltest_test
+
+import (
+	"context"
+	"database/sql"
+	"sync/atomic"
+	"testing"
+
+	"github.com/poolwatch/poolwatch"
+	"github.com/poolwatch/poolwatch/pooltest"
+)
+
+func TestWatchBehindAServer(t *testing.T) {
+	s := newStore(t)
+	for _, c := range []struct {
+		kind string
+		work func(context.Context)
+		line func() string
+	}{
+		{"repeated_query", s.nPlusOne, s.lookupLine},
+		{"nested_checkout", s.nest, s.lookupLine},
+		{"leaked_pin", s.leakTx, s.openedLine},
+		{"leaked_pin", s.leakRows, s.openedLine},
+	} {
+		get := s.serve(poolwatch.Middleware(handler(c.work)))
+		for range 10 { // the end of the request races with that of the test
+			failsOnce(t, run(t, func(f *fakeT) { pooltest.Watch(f, s.DB); get() }), c.kind, c.line())
+		}
+	}
+}
+
+func TestWatchTakesSetUpAndManyRequestsForWhatTheyAre(t *testing.T) {
+	s := newStore(t)
+	var id atomic.Int64
+	get := s.serve(poolwatch.Middleware(handler(func(ctx context.Context) { s.lookup(ctx, int(id.Add(1))) })))
+	passes(t, run(t, func(f *fakeT) {
+		pooltest.Watch(f, s.DB)
+		s.nPlusOne(f.Context())
+		for range 10 {
+			get()
+		}
+	}))
+	failsOnce(t, run(t, func(f *fakeT) {
+		pooltest.MaxQueries(f, pooltest.Watch(f, s.DB), 1)
+		get()
+		get()
+	}), "got 2, want at most 1")
+}
+
+func TestWatchWithoutScopes(t *testing.T) {
+	s := newStore(t)
+	failsOnce(t, run(t, func(f *fakeT) {
+		pooltest.Watch(f, s.DB)
+		s.nPlusOne(context.Background())
+	}), "repeated_query", s.lookupLine(), "call pooltest.Watch before each")
+	passes(t, run(t, func(f *fakeT) {
+		for id := range 10 {
+			pooltest.Watch(f, s.DB)
+			s.lookup(context.Background(), id+1)
+		}
+	}))
+}
+
+func TestWatchSeesALeakThatTheTestsContextReleases(t *testing.T) {
+	s := newStore(t)
+	for range 25 { // the release races with the check
+		for _, leak := range []func(context.Context){s.leakTx, s.leakRows} {
+			failsOnce(t, run(t, func(f *fakeT) { pooltest.Watch(f, s.DB); leak(f.Context()) }), "leaked_pin", s.openedLine())
+		}
+	}
+}
+
+func TestWatchLeavesAloneWhatIsNotItsOwn(t *testing.T) {
+	s := newStore(t)
+	defer s.begin(t.Context()).Rollback()
+	passes(t, run(t, func(f *fakeT) {
+		pooltest.Watch(f, s.DB)
+		failsOnce(t, under(t, s.nest), "nested_checkout")
+	}))
+}
+
+func TestWatchInSubtestsAndRivals(t *testing.T) {
+	s := newStore(t)
+	failsOnce(t, runAs(t, "TestA", func(f *fakeT) {
+		pooltest.Watch(f, s.DB)
+		failsOnce(t, runAs(t, "TestA/sub", func(f *fakeT) { pooltest.Watch(f, s.DB); s.nPlusOne(f.Context()) }), "repeated_query")
+		failsOnce(t, runAs(t, "TestAB", func(f *fakeT) { pooltest.Watch(f, s.DB) }), "TestA is watching")
+		s.nest(f.Context())
+	}), "nested_checkout")
+	passes(t, runAs(t, "TestAB", func(f *fakeT) { pooltest.Watch(f, s.DB) }))
+}
+
+func TestWatchRefusesWhatItCannotSee(t *testing.T) {
+	open := func(driver string) *sql.DB {
+		db, err := sql.Open(driver, "") // never dialled
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := db.Close(); err != nil {
+			t.Fatal(err)
+		}
+		return db
+	}
+	for message, db := range map[string]*sql.DB{"is nil": nil, "not through poolwatch": open("pgx"), "is closed": open(poolwatch.DriverName)} {
+		failsOnce(t, run(t, func(f *fakeT) { pooltest.Watch(f, db) }), message)
+	}
+}
