@@ -25,7 +25,7 @@ type book struct {
 	pools   []poolUse
 	tallies []tally
 	index   map[tallyKey]int
-	written map[string]*callsite.Stack
+	written map[string]write
 
 	timeline
 	lane  lane // of the goroutine that came last
@@ -34,6 +34,7 @@ type book struct {
 
 	streamed time.Duration // in all, reading rows after the first
 	pass     int64         // counts retries, pages, chunks and polls
+	retried  int64         // the last pass that was a retry
 	jobs     int64         // taken from a queue
 	holdOff  int64         // new shapes to let pass before another try at making room
 }
@@ -75,7 +76,7 @@ func (b *book) record(d *Detector, call *instrument.Call) (string, *callsite.Sta
 		b.count(d, call)
 	}
 	if call.Code != "" {
-		b.nextPass() // what follows a failure may be its retry
+		b.retry() // what follows a failure may be its retry
 		return "", nil
 	}
 	b.tallyRun(d, call)

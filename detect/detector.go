@@ -52,7 +52,7 @@ func (d *Detector) CallEnded(call *instrument.Call) {
 		if call.Offset > int64(c.Offset) || call.Statement.ListLen > c.Batch || call.Rows > int64(c.Rows) {
 			d.checkSizes(call, c)
 		}
-		if b := d.pool.Settings().Budget; b != nil && call.Duration > b.QueryTimeout {
+		if b := d.pool.Settings().Budget; b != nil && (call.Duration > b.QueryTimeout || call.Code != "") {
 			d.checkQueryBudget(call, b.QueryTimeout)
 		}
 		if call.Tag.Listener != nil {

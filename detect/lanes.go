@@ -86,6 +86,12 @@ func (b *book) nextPass() {
 	b.lane.pass = b.pass
 }
 
+// retry is nextPass after a failure.
+func (b *book) retry() {
+	b.nextPass()
+	b.retried = b.pass
+}
+
 // lastRun returns the current goroutine's last run of t, or else anyone's.
 func (b *book) lastRun(t *tally) (last mark, own bool) {
 	if t.last.goroutine != b.lane.goroutine {

@@ -7,15 +7,22 @@ import (
 	"github.com/poolwatch/poolwatch/instrument"
 )
 
-// checkQueryBudget is called for a statement that outlasted limit. One that
-// answered in time and then kept sending rows is a stream.
+// checkQueryBudget is called for a statement that outlasted limit or failed. One
+// that answered in time and then kept sending rows is a stream.
 func (d *Detector) checkQueryBudget(call *instrument.Call, limit time.Duration) {
-	if call.Rows > 1 && call.Answered <= limit && call.Code == "" || call.Stack.Migration {
+	took, span := call.Duration, call.End.Sub(call.Start)
+	// An enforced deadline covers the time between rows too, and is set just before the call begins.
+	cut := d.pool.Settings().Enforce && call.Code == instrument.CodeDeadline && span >= limit-limit/100
+	if cut {
+		took = span
+	}
+	streams := call.Rows > 1 && call.Answered <= limit && call.Code == ""
+	if took <= limit && !cut || streams || call.Stack.Migration {
 		return
 	}
 	d.report(ofCall(call), Finding{
-		Kind: OverBudget, Duration: call.Duration,
-		Message: fmt.Sprintf("the query at %s took %v, over the budget's QueryTimeout of %v", at(call.Stack), brief(call.Duration), limit),
+		Kind: OverBudget, Duration: took,
+		Message: fmt.Sprintf("the query at %s took %v, over the budget's QueryTimeout of %v", at(call.Stack), brief(took), limit),
 		Fix:     "Make the query faster or raise QueryTimeout; poolwatch.WithEnforcement turns the limit into a deadline.",
 	})
 }

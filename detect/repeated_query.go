@@ -126,7 +126,7 @@ func (b *book) judge(t *tally, call *instrument.Call) (turn bool) {
 		sameKey && (paused.all >= passPause || chunks || advances && call.Rows > 1 || retriesUpdate(s, b.lane.previous))
 	turn = leads || poll || sameKey && advances
 
-	if poll {
+	if poll && b.retried <= last.pass { // a back-off is no polling
 		t.polls++
 	}
 	if newPass {

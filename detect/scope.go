@@ -52,7 +52,7 @@ func NoteRetry(ctx context.Context) {
 		defer s.mu.Unlock()
 		if s.book != nil {
 			s.book.enter(goid.Get())
-			s.book.nextPass()
+			s.book.retry()
 		}
 	}
 }

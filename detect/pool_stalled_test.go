@@ -1,0 +1,255 @@
+package detect_test
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/poolwatch/poolwatch"
+	"github.com/poolwatch/poolwatch/detect"
+	"github.com/poolwatch/poolwatch/internal/testenv"
+	"github.com/poolwatch/poolwatch/internal/watchtest"
+)
+
+const quickStall = 100 * time.Millisecond
+
+// background runs f until the func it returns, which cancels it and waits.
+func background(f func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	wg.Go(func() { f(ctx) })
+	return func() {
+		cancel()
+		wg.Wait()
+	}
+}
+
+// queue has one more caller wait for the full pool.
+func queue(t *testing.T, p *watchtest.Pool) (stop func()) {
+	t.Helper()
+	waits := p.Stats().WaitCount
+	stop = background(func(ctx context.Context) { _ = p.PingContext(ctx) })
+	testenv.Eventually(t, func() bool { return p.Stats().WaitCount > waits }, "nobody waits")
+	return stop
+}
+
+// The tests that read Doing are not parallel, as dumps are rationed for the whole process.
+
+func TestDeadlockNamesEveryHolder(t *testing.T) {
+	p := watchtest.Open(t, shop(t))
+	p.SetMaxOpenConns(3)
+	detect.EndDumpRest()
+	meet, lines := meeting(3), make(chan [2]string, 3)
+	defer background(func(ctx context.Context) {
+		together(3, func(int) {
+			ctx, end := poolwatch.StartScope(ctx, "list")
+			defer end()
+			opened := watchtest.NextLine()
+			rows := must(p.QueryContext(ctx, fiveSQL))
+			defer rows.Close()
+			meet()
+			lines <- [2]string{opened, watchtest.NextLine()}
+			_, _ = p.ExecContext(ctx, lookupSQL, 1)
+		})
+	})()
+
+	at := <-lines
+	f := only(t, p, want{Kind: poolwatch.PoolStalled, Site: at[0], Shape: fiveShape, Scope: "list", Count: 3})
+	if len(f.Holders) != 3 || f.Duration < 2*time.Second {
+		t.Fatalf("got %+v", f)
+	}
+	for i, h := range f.Holders {
+		if h.Kind != "rows" || h.Site != at[0] || h.Scope != "list" || h.Shape != fiveShape || h.Doing != "waiting for this same pool at "+short(at[1]) ||
+			h.Age < f.Duration || h.Idle <= 0 || h.Idle > h.Age || i > 0 && h.Age > f.Holders[i-1].Age {
+			t.Errorf("holder %d: %+v", i, h)
+		}
+	}
+}
+
+func TestStallSaysWhatEachHolderDoes(t *testing.T) {
+	const secret = "hunter2"
+	p := watchtest.Postgres(t, poolwatch.WithStallThreshold(quickStall), poolwatch.WithoutFindings(poolwatch.IdlePin))
+	p.SetMaxOpenConns(5)
+	other := watchtest.Open(t, p.DSN)
+	other.SetMaxOpenConns(1)
+	defer must(other.Conn(t.Context())).Close()
+	called := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		close(called)
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+
+	expected := make(chan [2]string, 5) // scope, and a pattern for Doing
+	for name, hold := range map[string]func(ctx context.Context, tx *sql.Tx, expect func(doing, site string)){
+		"call": func(ctx context.Context, _ *sql.Tx, expect func(string, string)) {
+			r := must(http.NewRequestWithContext(ctx, "GET", server.URL+"/"+secret, nil))
+			expect(`in net/http\.\(\*Client\)\.Do at `, watchtest.NextLine())
+			_, _ = server.Client().Do(r)
+		},
+		"query": func(ctx context.Context, tx *sql.Tx, expect func(string, string)) {
+			expect(`in database/sql\.\(\*Tx\)\.ExecContext at `, watchtest.NextLine())
+			_, _ = tx.ExecContext(ctx, "SELECT pg_sleep(60), '"+secret+"', $1::text", secret)
+		},
+		"other pool": func(ctx context.Context, _ *sql.Tx, expect func(string, string)) {
+			expect(`waiting for a connection at `, watchtest.NextLine())
+			_ = other.PingContext(poolwatch.Allow(ctx))
+		},
+		"channel": func(ctx context.Context, _ *sql.Tx, expect func(string, string)) {
+			expect(`in \S+\.TestStallSaysWhatEachHolderDoes\S+ \(chan receive\) at `, watchtest.NextLine())
+			<-ctx.Done()
+		},
+		"gone": func(_ context.Context, _ *sql.Tx, expect func(string, string)) { expect("exited", "") },
+	} {
+		defer background(func(ctx context.Context) {
+			ctx, _ = poolwatch.StartScope(ctx, name)
+			hold(ctx, must(p.BeginTx(ctx, nil)), func(doing, site string) {
+				expected <- [2]string{name, "^" + doing + site[strings.LastIndexByte(site, '/')+1:] + "$"}
+			})
+		})()
+	}
+	<-called
+	testenv.Eventually(t, func() bool { return len(expected) == 5 && other.Stats().WaitCount == 1 }, "the holders are not in place")
+	detect.EndDumpRest()
+	defer queue(t, p)()
+
+	f := p.Await(poolwatch.PoolStalled)
+	doing := map[string]string{}
+	for _, h := range f.Holders {
+		doing[h.Scope] = h.Doing
+	}
+	logged := awaitLog(t, p, 1)[0]
+	for range 5 {
+		e := <-expected
+		if !regexp.MustCompile(e[1]).MatchString(doing[e[0]]) {
+			t.Errorf("%s is %q, want %s", e[0], doing[e[0]], e[1])
+		}
+		contains(t, logged["holders"].(string), "now "+doing[e[0]])
+	}
+	if all := string(must(json.Marshal(f))) + fmt.Sprint(logged); strings.Contains(all, secret) || strings.Contains(all, "0x") {
+		t.Errorf("a value got out: %s", all)
+	}
+}
+
+func TestOneFindingAndOneDumpForEachStall(t *testing.T) {
+	p := watchtest.Postgres(t, poolwatch.WithStallThreshold(quickStall))
+	p.SetMaxOpenConns(1)
+	for stalls := 1; stalls <= 2; stalls++ {
+		detect.EndDumpRest()
+		before := detect.LastDump()
+		conn := must(p.Conn(t.Context()))
+		time.Sleep(3 * quickStall)
+		stop := queue(t, p)
+		testenv.Eventually(t, func() bool { return len(p.Findings()) >= stalls }, "no stall")
+
+		dumped := detect.LastDump()
+		detect.EndDumpRest()
+		stopSecond := queue(t, p)
+		time.Sleep(3 * quickStall)
+		if n := len(p.Findings()); n != stalls || dumped == before || detect.LastDump() != dumped {
+			t.Errorf("stall %d: %d findings; dumps at %d, %d and %d", stalls, n, before, dumped, detect.LastDump())
+		}
+		stop()
+		stopSecond()
+		check(conn.Close())
+	}
+}
+
+func TestDumpsAreRationed(t *testing.T) {
+	detect.EndDumpRest()
+	if dump, whole, _ := detect.DumpGoroutines(); !whole || !strings.Contains(string(dump), t.Name()) {
+		t.Fatal("no first dump")
+	}
+	dumps := 0
+	for range 100 {
+		if dump, _, _ := detect.DumpGoroutines(); dump != nil {
+			dumps++
+		}
+	}
+	if dumps > 1 { // one, should the test lose its core for the whole rest
+		t.Errorf("%d more dumps at once", dumps)
+	}
+}
+
+func TestPoolStalled(t *testing.T) {
+	cases{
+		"a waiter that gave up": func(t *testing.T, p *watchtest.Pool) {
+			p.SetMaxOpenConns(1)
+			site := watchtest.NextLine()
+			tx := must(p.Begin())
+			defer tx.Rollback()
+			queue(t, p)()
+			only(t, p, want{Kind: poolwatch.PoolStalled, Site: site, Count: 1})
+		},
+		"dials that hang": func(t *testing.T, _ *watchtest.Pool) {
+			mute := must(net.Listen("tcp", "127.0.0.1:0"))
+			defer mute.Close()
+			p := watchtest.Open(t, "postgres://app@"+mute.Addr().String()+"/app?sslmode=disable")
+			p.SetMaxOpenConns(1)
+			defer background(func(ctx context.Context) { together(2, func(int) { _ = p.PingContext(ctx) }) })()
+			contains(t, only(t, p, want{Kind: poolwatch.PoolStalled}).Fix, "connect timeout")
+		},
+		"silent for a busy pool that moves": func(t *testing.T, p *watchtest.Pool) {
+			p.SetMaxOpenConns(2)
+			together(24, func(int) { p.MustExec("SELECT pg_sleep($1)", pastLeak.Seconds()/12) })
+			if p.Stats().WaitCount == 0 {
+				t.Error("nobody waited")
+			}
+			p.Silent()
+		},
+		"silent for a full pool whose waiter was served": func(t *testing.T, p *watchtest.Pool) {
+			p.SetMaxOpenConns(1)
+			conn := must(p.Conn(t.Context()))
+			stop := background(func(context.Context) { p.MustExec("SELECT pg_sleep($1)", pastLeak.Seconds()) })
+			testenv.Eventually(t, func() bool { return p.Stats().WaitCount == 1 }, "nobody waits")
+			check(conn.Close())
+			stop()
+			p.Silent()
+		},
+		"silent for allowed holders": func(t *testing.T, p *watchtest.Pool) {
+			p.SetMaxOpenConns(1)
+			defer must(p.Conn(poolwatch.Allow(t.Context(), poolwatch.PoolStalled))).Close()
+			defer queue(t, p)()
+			time.Sleep(pastLeak)
+			p.Silent()
+		},
+		"silent without Watch": func(t *testing.T, p *watchtest.Pool) {
+			p = watchtest.Unwatched(t, stdlib.GetDefaultDriver(), p.DSN)
+			p.SetMaxOpenConns(1)
+			defer must(p.Conn(t.Context())).Close()
+			defer queue(t, p)()
+			time.Sleep(pastLeak)
+			p.Silent()
+		},
+	}.run(t)
+}
+
+// BenchmarkDump times the dump, for which the world stands still, with 50,000
+// goroutines that wait for a full pool.
+func BenchmarkDump(b *testing.B) {
+	const goroutines = 50_000
+	p := watchtest.Postgres(b, poolwatch.WithoutFindings())
+	p.SetMaxOpenConns(1)
+	defer must(p.Conn(b.Context())).Close()
+	defer background(func(ctx context.Context) {
+		together(goroutines, func(int) { _, _ = p.ExecContext(ctx, "SELECT 1") })
+	})()
+	testenv.Eventually(b, func() bool { return p.Stats().WaitCount == goroutines }, "they are not all waiting")
+
+	for b.Loop() {
+		detect.EndDumpRest()
+		dump, _, _ := detect.DumpGoroutines()
+		b.ReportMetric(float64(len(dump))/1e6, "MB")
+	}
+}
