@@ -27,6 +27,20 @@ type entry struct {
 	tables [2]string // backs Reads and Writes where they fit
 }
 
+// newEntry returns an entry and a copy of text. A short text shares the entry's allocation.
+func newEntry(text []byte) (*entry, string) {
+	const short = 160 // fills a size class of the allocator
+	if len(text) > short {
+		return &entry{size: int32(len(text))}, string(text)
+	}
+	e := new(struct {
+		entry
+		text [short]byte
+	})
+	e.size = short
+	return &e.entry, unsafe.String(&e.text[0], copy(e.text[:], text))
+}
+
 // cost is the entry's heap use, with an eighth for the allocator's rounding.
 func (e *entry) cost() int { return (int(unsafe.Sizeof(*e)) + int(e.size)) * 9 / 8 }
 

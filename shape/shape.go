@@ -69,9 +69,7 @@ func (p *parser) release() {
 func describe(d Dialect, sql string) *entry {
 	p := parse(d, sql)
 	defer p.release()
-	e := new(entry)
-	e.Statement = p.facts
-	e.Hash = maphash.Bytes(seed, p.out) ^ p.hidden
+	p.facts.Hash = maphash.Bytes(seed, p.out) ^ p.hidden
 
 	b := p.out
 	if len(b) > maxShape {
@@ -81,10 +79,10 @@ func describe(d Dialect, sql string) *entry {
 	b = p.appendSummary(b)
 	summaryEnd := len(b)
 	b = append(b, p.names...)
-	text := string(b)
 	p.out = b
+	e, text := newEntry(b)
+	e.Statement = p.facts
 	e.Shape, e.Summary = text[:shapeEnd], text[shapeEnd:summaryEnd]
-	e.size = int32(len(text))
 
 	list := e.tables[:0]
 	if n := len(p.reads) + len(p.writes); n > len(e.tables) {

@@ -48,7 +48,7 @@ const (
 	HasRange                         // a condition compares with a value by <, <=, >, >= or BETWEEN, rows included
 	HasLimit                         // LIMIT or FETCH FIRST
 	HasOffset                        // OFFSET, or MySQL's LIMIT m, n
-	HasArray                         // a value is given to ANY, ALL or unnest
+	HasArray                         // a value is given to ANY, ALL, unnest or a function that makes rows of JSON
 	SkipsLocked                      // SKIP LOCKED
 	ReadsCatalog                     // reads information_schema, pg_catalog or their like
 	HoldsSession                     // takes a session's advisory or named lock, or listens
