@@ -2,6 +2,7 @@ package poolotel
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/codes"
@@ -13,7 +14,18 @@ import (
 // notableIdle is the idle time from which a query's span mentions it.
 const notableIdle = time.Millisecond
 
-var clientKind = trace.WithSpanKind(trace.SpanKindClient)
+// spanOptions is reused, since a slice passed to a tracer escapes to the heap.
+type spanOptions struct {
+	start [2]trace.SpanStartOption
+	end   [1]trace.SpanEndOption
+}
+
+var spareOptions = sync.Pool{New: func() any { return new(spanOptions) }}
+
+var (
+	client   = trace.WithSpanKind(trace.SpanKindClient)
+	internal = trace.WithSpanKind(trace.SpanKindInternal)
+)
 
 // txSpan is attached to a transaction that has a span.
 type txSpan struct {
@@ -58,7 +70,7 @@ func (e *exporter) querySpan(call *instrument.Call) context.Context {
 	if name == "" {
 		name = system(pool.dialect).Value.AsString()
 	}
-	ctx, span := e.tracer.Start(ctx, name, clientKind, trace.WithTimestamp(start))
+	ctx, span := e.begin(ctx, name, client, start)
 	span.SetAttributes(pool.span(call.Stack, call.Statement)...)
 	if idle := length - call.Duration; idle >= notableIdle {
 		span.SetAttributes(keyIdle.Float64(idle.Seconds()))
@@ -72,7 +84,7 @@ func (e *exporter) beginTxSpan(tx *instrument.Tx) {
 		return
 	}
 	start := e.clock.at(tx.Start)
-	ctx, span := e.tracer.Start(tx.Ctx, "transaction", trace.WithTimestamp(start))
+	ctx, span := e.begin(tx.Ctx, "transaction", internal, start)
 	tx.Attach(e, &txSpan{span, ctx, start})
 }
 
@@ -89,11 +101,21 @@ func (e *exporter) endTxSpan(tx *instrument.Tx) {
 	end(span, span.start.Add(tx.End.Sub(tx.Start)), code)
 }
 
+func (e *exporter) begin(ctx context.Context, name string, kind trace.SpanStartOption, at time.Time) (context.Context, trace.Span) {
+	opts := spareOptions.Get().(*spanOptions)
+	defer spareOptions.Put(opts)
+	opts.start = [...]trace.SpanStartOption{kind, trace.WithTimestamp(at)}
+	return e.tracer.Start(ctx, name, opts.start[:]...)
+}
+
 // end ends a span. Its status has no description: error texts quote values.
 func end(span trace.Span, at time.Time, code string) {
 	if code != "" {
 		span.SetAttributes(errorAttributes(code)...)
 		span.SetStatus(codes.Error, "")
 	}
-	span.End(trace.WithTimestamp(at))
+	opts := spareOptions.Get().(*spanOptions)
+	opts.end[0] = trace.WithTimestamp(at)
+	span.End(opts.end[:]...)
+	spareOptions.Put(opts)
 }
