@@ -36,8 +36,14 @@ func (c *Conn) idleLocked(now Time) (isIdle bool, stretch time.Duration) {
 func (c *Conn) advanceLocked(next activity, now Time) {
 	span := now.Sub(c.since)
 	if isIdle, _ := c.idleLocked(now); isIdle {
-		c.pin.Idle += span
-	} else if c.current != nil {
+		idleFrom := c.since
+		if c.current != nil {
+			idleFrom = max(idleFrom, c.current.Start) // a reset came before
+		}
+		c.pin.Idle += now.Sub(idleFrom)
+		span = idleFrom.Sub(c.since)
+	}
+	if c.current != nil {
 		c.current.Duration += span
 	}
 	c.activity, c.since, c.sample.taken, c.untimed = next, now, false, nil
@@ -72,6 +78,9 @@ func (c *Conn) resume(call *Call, next activity, now Time) {
 		c.attention.Store(false)
 	}
 	c.advanceLocked(next, now)
+	if call != nil && call.Statement != nil {
+		c.pin.Statement = call.Statement
+	}
 	handedOn := c.pin.Goroutine != goroutine
 	c.pin.Goroutine = goroutine
 	c.mu.Unlock()

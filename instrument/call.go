@@ -53,6 +53,8 @@ func (c *Conn) Begin(ctx context.Context, call *Call, op Op, statement *shape.St
 	if !c.first {
 		stack = callsite.Capture()
 		c.ensurePin(ctx, stack)
+	} else if op == OpPrepare {
+		stack = callsite.Capture() // the checkout's does not say what the statement is for
 	}
 	call.conn, call.Pool, call.Op, call.Ctx, call.Statement, call.Stack = c, c.pool, op, ctx, statement, stack
 	call.Duration, call.Answered, call.Rows, call.Code, call.hidden = 0, 0, 0, "", false
@@ -61,20 +63,25 @@ func (c *Conn) Begin(ctx context.Context, call *Call, op Op, statement *shape.St
 		call.Overlaps = c.rowsFrom
 	}
 	if c.first {
-		// The connection has been busy since the checkout, which this call made.
-		call.Tag, call.Start = c.pin.Tag, Now()
-		call.Duration = c.since.Sub(call.Start)
-		c.first, c.current = false, call
+		c.beginFirst(call)
 	} else {
 		c.beginLater(ctx, call)
 	}
-	if statement != nil {
-		c.statement.Store(statement)
-		if call.Tag.Scope != nil || statement.Traits.Has(shape.HasOffset) {
-			call.readArgs(args)
-		} else {
-			call.Offset = 0
-		}
+	call.Offset = 0
+	if statement != nil && (call.Tag.Scope != nil || statement.Traits.Has(shape.HasOffset)) {
+		call.readArgs(args)
+	}
+}
+
+// beginFirst begins the call that made the checkout, since which the connection has been busy.
+func (c *Conn) beginFirst(call *Call) {
+	c.first, c.current = false, call
+	call.Tag, call.Start = c.pin.Tag, c.pin.Start
+	if call.Statement != nil {
+		c.opening = call.Statement
+		c.published.Store(c.pin.seq<<1 | 1)
+		call.Start = Now()
+		call.Duration = c.since.Sub(call.Start) // takes the reset off
 	}
 }
 
@@ -85,7 +92,12 @@ func (c *Conn) beginLater(ctx context.Context, call *Call) {
 	}
 	now := Now()
 	call.Start = now
-	c.resume(call, busy, now)
+	if call.Op == OpQuery && scansPromptly(call.Stack) {
+		c.stepIn()
+		c.resume(call, reading, now)
+	} else {
+		c.resume(call, busy, now)
+	}
 	if c.continued {
 		call.Start, call.Duration, c.continued = c.carried, now.Sub(c.carried), false
 	}
@@ -125,6 +137,7 @@ func (call *Call) finish(last bool) {
 	}
 	if counts {
 		observe(&c.counters.Queries[call.Statement.Operation], call.Duration)
+		c.noteQueryLocked(call)
 	}
 	if s := call.Statement; s != nil && s.Traits.Has(shape.HoldsSession|shape.SetsReadOnly) {
 		c.pin.HoldsSession = c.pin.HoldsSession || s.Traits.Has(shape.HoldsSession)
@@ -134,7 +147,6 @@ func (call *Call) finish(last bool) {
 	c.mu.Unlock()
 
 	if counts {
-		c.pool.group.Load().shapes.add(call)
 		for _, o := range observers.All() {
 			if o.QueryEnded != nil {
 				o.QueryEnded(call)

@@ -17,12 +17,15 @@ func (c *Conn) Close(conn driver.Conn, lost bool) error {
 	via := &callsite.Capture().SQL
 	reason := c.reason(via, lost)
 	switch {
-	case !c.pinned.Load():
+	case !c.pinned:
 	case p.seesReturns():
 		c.endPin()
 	default:
 		c.dropPin()
 	}
+	c.mu.Lock()
+	c.flushLocked()
+	c.mu.Unlock()
 	var err error
 	defer func() { // the driver may panic
 		p.remove(c, reason, errors.Is(err, driver.ErrBadConn))

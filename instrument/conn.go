@@ -17,6 +17,8 @@ type Conn struct {
 	pool *Pool
 
 	// Only the owner uses these.
+	pinned    bool
+	counted   bool            // in its scope; see [Scope.Pins]
 	first     bool            // the call that made the pin has yet to reach the driver
 	continued bool            // the next call is part of the same statement
 	carried   Time            // when that statement began
@@ -34,22 +36,26 @@ type Conn struct {
 	slot      *atomic.Pointer[Conn]
 	tx        Tx
 
-	step      uint32                          // odd inside Next; see rows.go
-	attention atomic.Bool                     // sends the next row through the slow path
-	statement atomic.Pointer[shape.Statement] // the last of this pin
+	step      uint32      // odd inside Next; see rows.go
+	attention atomic.Bool // sends the next row through the slow path
 
-	// While pinned is false the owner writes pin, activity and since freely.
-	// Setting it publishes them; it is cleared under mu.
-	pinned atomic.Bool
+	// Between pins the owner writes pin, activity and since freely. Storing the
+	// new pin's number, shifted left, in published lets others read them, until
+	// ended catches up. The lowest bit then publishes opening. That is one
+	// locked instruction each, where a mutex takes two.
+	published atomic.Uint64
+	opening   *shape.Statement // of the pin's first call
 
 	mu       sync.Mutex
 	pin      Pin
+	ended    uint64 // the number of the last pin that did
 	activity activity
 	since    Time // when activity began
 	sample   sample
 	returned Time  // when the last pin ended
 	stmts    int64 // open on the driver
 	counters Counters
+	ledger   ledger
 }
 
 // Checkout reports that the connection is leaving the pool, before its reset.
@@ -78,7 +84,7 @@ func (c *Conn) Reset(ctx context.Context, err error) {
 }
 
 func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack) {
-	if c.pinned.Load() {
+	if c.pinned {
 		c.dropPin()
 		c.pool.missedReturn()
 	}
@@ -87,16 +93,19 @@ func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack) {
 	p.seq++
 	p.Kind, p.Start, p.Idle, p.Goroutine, p.HoldsSession = kindOf(&stack.SQL), now, 0, goroutine, false
 	p.Stack, p.Ctx, p.Tag = stack, ctx, c.pool.tagOf(ctx)
-	c.activity, c.since = busy, now
+	c.activity, c.since, c.pinned, c.opening = busy, now, true, nil
+	if p.Kind == PinRows && scansPromptly(stack) {
+		c.activity = reading
+		c.stepIn()
+	}
 	c.first, c.continued, c.prepared, c.waited, c.validated = true, false, false, false, false
 	if s := p.Tag.Scope; s != nil {
 		s.readRoute(goroutine)
-		if p.Kind != PinExec {
-			s.held.Add(1)
+		if p.Kind == PinConn {
+			c.countInScope()
 		}
 	}
-	c.statement.Store(nil)
-	c.pinned.Store(true)
+	c.published.Store(p.seq << 1)
 	c.pool.wake()
 	for i, held := 0, holding(goroutine); i < len(held); i++ {
 		if held[i].Pool == c.pool {
@@ -121,7 +130,7 @@ func kindOf(call *callsite.SQLCall) PinKind {
 // a connection that the opener dialled, or one that a wrapper hid.
 func (c *Conn) ensurePin(ctx context.Context, stack *callsite.Stack) {
 	const takesConn = callsite.ViaDBExec | callsite.ViaDBQuery | callsite.ViaDBBegin
-	if c.pinned.Load() && (c.continued || c.pool.seesReturns() || !stack.SQL.Has(takesConn)) {
+	if c.pinned && (c.continued || c.pool.seesReturns() || !stack.SQL.Has(takesConn)) {
 		return
 	}
 	c.checkout(ctx, stack)
@@ -151,7 +160,7 @@ func (c *Conn) Raw() {
 func (c *Conn) Return(valid bool) {
 	c.validated, c.broken = true, !valid
 	c.pool.sawReturn()
-	if c.pinned.Load() {
+	if c.pinned {
 		c.endPin()
 	}
 }
@@ -170,15 +179,19 @@ func (c *Conn) endPinLocked(now Time) {
 	p.Held = now.Sub(p.Start)
 	observe(&c.counters.Pins[p.Kind], p.Held)
 	c.counters.IdleSeconds[p.Kind] += float64(p.Idle) * 1e-9
-	c.returned = now
-	c.pinned.Store(false)
+	c.notePinLocked(p)
+	c.returned, c.ended = now, p.seq
 }
+
+// pinnedLocked reports whether there is a pin for others than the owner to read.
+func (c *Conn) pinnedLocked() bool { return c.published.Load()>>1 > c.ended }
 
 // pinEnded tells of the pin that endPinLocked ended, and lets go of it.
 func (c *Conn) pinEnded() {
 	p := &c.pin
-	p.Statement = c.statement.Load()
-	c.pool.group.Load().stacks.add(p)
+	if p.Statement == nil {
+		p.Statement = c.opening
+	}
 	if p.Notes != nil {
 		c.pool.rules.Released(p)
 	}
@@ -193,7 +206,7 @@ func (c *Conn) pinEnded() {
 // dropPin ends the pin without a trace.
 func (c *Conn) dropPin() {
 	c.mu.Lock()
-	c.pinned.Store(false)
+	c.ended = c.pin.seq
 	c.mu.Unlock()
 	c.forgetPin()
 }
@@ -201,10 +214,11 @@ func (c *Conn) dropPin() {
 // forgetPin keeps an idle connection from holding a request's memory.
 func (c *Conn) forgetPin() {
 	p := &c.pin
-	if p.Tag.Scope != nil && p.Kind != PinExec {
+	if c.counted {
 		p.Tag.Scope.held.Add(-1)
 	}
 	c.unhold()
-	p.Ctx, p.Tag, p.TxStack, p.Notes = nil, Tag{}, nil, nil
+	p.Ctx, p.Tag, p.Statement, p.TxStack, p.Notes = nil, Tag{}, nil, nil, nil
+	c.pinned, c.counted = false, false
 	c.first, c.readOnly, c.openRows, c.current, c.untimed = false, false, 0, nil, nil
 }

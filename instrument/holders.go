@@ -21,8 +21,18 @@ func (c *Conn) hold(goroutine int64) {
 	for i := range bucket {
 		if slot := &bucket[i]; slot.Load() == nil && slot.CompareAndSwap(nil, c) {
 			c.slot = slot
-			return
+			break
 		}
+	}
+	if s := c.pin.Tag.Scope; s != nil && (c.slot == nil || goroutine != s.owner) {
+		c.countInScope()
+	}
+}
+
+func (c *Conn) countInScope() {
+	if !c.counted {
+		c.counted = true
+		c.pin.Tag.Scope.held.Add(1)
 	}
 }
 
@@ -50,7 +60,7 @@ func holding(goroutine int64) (pins []Pin) {
 func (c *Conn) appendIfHeld(pins []Pin, goroutine int64) []Pin {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pinned.Load() && c.pin.Goroutine == goroutine && c.pin.Blocks() && c.pool.seesReturns() {
+	if c.pinnedLocked() && c.pin.Goroutine == goroutine && c.pin.Blocks() && c.pool.seesReturns() {
 		pins = append(pins, c.viewLocked(Now()))
 	}
 	return pins

@@ -64,7 +64,7 @@ func (p *Pin) Annotate(notes any) any {
 	c := p.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.pinned.Load() || c.pin.seq != p.seq {
+	if !c.pinnedLocked() || c.pin.seq != p.seq {
 		return nil
 	}
 	if c.pin.Notes == nil {
@@ -79,9 +79,11 @@ func (c *Conn) viewLocked(now Time) Pin {
 	p := c.pin
 	now = max(now, c.since)
 	p.Held = now.Sub(p.Start)
-	p.Statement = c.statement.Load()
+	if p.Statement == nil && c.published.Load()&1 != 0 {
+		p.Statement = c.opening
+	}
 	idle, stretch := c.idleLocked(now)
-	p.Busy, p.IdleFor, p.Reading = !idle, stretch, c.activity == reading
+	p.Busy, p.IdleFor, p.Reading = !idle, stretch, c.activity == reading && c.loadStep()%2 == 0
 	if idle {
 		p.Idle += now.Sub(c.since)
 	}

@@ -142,6 +142,26 @@ func TestTimeIsChargedExactly(t *testing.T) {
 	}
 }
 
+// A QueryRow that is always scanned at once is no longer timed between the two.
+func TestTrustedQueryRowThatTurnsLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const ms = time.Millisecond
+		f := &fake{reset: ms, rows: 1}
+		p := watchtest.OpenDB(t, f)
+		check(must(p.Conn(background)).Close())
+		for i := range 42 {
+			f.query = map[bool]time.Duration{true: 2 * ms}[i != 40]
+			row := p.QueryRow("SELECT n")
+			time.Sleep(map[int]time.Duration{40: 333 * ms, 41: 5 * ms}[i]) // seen by the watchdog, and then by the clock
+			check(row.Scan(new(int)))
+		}
+		s := p.Snapshot()
+		between(t, "held", s.Pins[instrument.PinRows].Seconds, (42+82+338)*ms, (42+82+338)*ms)
+		between(t, "idle", s.IdleSeconds[instrument.PinRows], 338*ms, 338*ms)
+		between(t, "query", s.Queries[shape.Select].Seconds, 82*ms, 82*ms)
+	})
+}
+
 func TestOpenPinsAreListed(t *testing.T) {
 	t.Parallel()
 	p := unwatched(t)

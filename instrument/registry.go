@@ -25,10 +25,12 @@ var (
 // group is the pools of one name.
 type group struct {
 	name     atomic.Pointer[string]
-	shapes   shapeTotals
-	stacks   stackTotals
 	scopes   scopeTotals
 	overflow [limits]atomic.Int64
+
+	mu     sync.Mutex // may be taken under a connection's
+	shapes shapeTotals
+	stacks stackTotals
 
 	// Under the registry's lock.
 	members []*Pool
@@ -87,10 +89,10 @@ func (p *Pool) Rename(name string) {
 		registry.groups[name] = old
 		return
 	}
+	total := p.total()
 	leaveLocked(p)
 	next := joinLocked(p, name)
 	if shared {
-		total := p.total()
 		old.base.add(total, 1)
 		next.base.add(total, -1)
 	} else {

@@ -16,6 +16,8 @@ const (
 	quickRow = 20 * time.Microsecond
 	// timedEvery bounds the rows that share an untimed span.
 	timedEvery = 512
+	// promptUses is how often a QueryRow is timed before it is trusted to read on.
+	promptUses = 16
 )
 
 // sample is the watchdog's look at a connection that is reading.
@@ -50,21 +52,23 @@ func (c *Conn) sampleLocked(now Time) {
 	}
 }
 
+// scansPromptly reports whether the stack is that of a QueryRow which is known
+// to be scanned at once. Such a query is reading from its start.
+func scansPromptly(s *callsite.Stack) bool { return s.Prompt.Load() >= promptUses }
+
 // Opened reports that a query has returned rows.
 func (call *Call) Opened() {
-	c, now := call.conn, Now()
+	c := call.conn
 	if c.openRows++; c.openRows == 1 {
 		c.rowsFrom = call.Stack
 	}
-	c.mu.Lock()
-	if call.Stack.SQL.Has(callsite.ViaQueryRow) {
-		c.advanceLocked(reading, now) // Scan reads and closes in one go
+	if c.activity == reading && !c.attention.Load() {
 		c.untimed = call
 	} else {
-		c.pauseLocked(now)
+		c.pause(Now())
+		call.Answered = call.Duration
 	}
-	c.mu.Unlock()
-	call.Answered = call.Duration
+	c.stepOut()
 	if c.pin.Kind == PinRows {
 		c.hold(c.pin.Goroutine)
 	}
@@ -80,11 +84,20 @@ func (call *Call) EnterRows() {
 
 func (call *Call) enterTimed() {
 	c, now := call.conn, Now()
-	if !c.pinned.Load() {
+	if !c.pinned {
 		return // rows that outlived the Conn.Raw that made them
 	}
 	// Only the owner writes these, so it may read them unlocked.
-	if c.activity == idle && call.Rows > 0 && now.Sub(c.since) <= quickRow {
+	quick := c.activity == idle && now.Sub(c.since) <= quickRow
+	single := call.Stack.SQL.Has(callsite.ViaQueryRow)
+	if single && call.Rows == 0 {
+		uses := int32(0)
+		if quick {
+			uses = min(call.Stack.Prompt.Load()+1, promptUses)
+		}
+		call.Stack.Prompt.Store(uses)
+	}
+	if single || quick && call.Rows > 0 {
 		c.resume(call, reading, now)
 		c.untimed = call
 	} else {
@@ -102,7 +115,7 @@ func (call *Call) LeaveRow() {
 }
 
 func (call *Call) leaveTimed() {
-	if c := call.conn; c.pinned.Load() {
+	if c := call.conn; c.pinned {
 		c.pause(Now())
 	}
 }
@@ -112,7 +125,7 @@ func (call *Call) LeaveRows(err error) {
 	if err != nil && err != io.EOF { //nolint:errorlint // as database/sql compares
 		call.fail(OpRows, err)
 	}
-	if c := call.conn; c.untimed != call && c.pinned.Load() {
+	if c := call.conn; c.untimed != call && c.pinned {
 		c.mu.Lock()
 		c.activity, c.untimed = reading, call // Close usually follows
 		c.mu.Unlock()
@@ -123,7 +136,7 @@ func (call *Call) LeaveRows(err error) {
 // Closed reports that closing the rows has returned err.
 func (call *Call) Closed(err error) {
 	c := call.conn
-	if !c.pinned.Load() {
+	if !c.pinned {
 		c.stepOut()
 		return
 	}

@@ -2,6 +2,7 @@ package instrument
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -51,7 +52,7 @@ type Scope struct {
 	owner int64
 	seen  string
 
-	held atomic.Int32 // pins that can outlast their call
+	held atomic.Int32 // pins that the holders table does not list under owner
 
 	mu    sync.Mutex
 	name  string
@@ -94,16 +95,14 @@ func (s *Scope) readRoute(goroutine int64) {
 
 // Pins returns the transactions, rows and Conns that the scope holds now.
 func (s *Scope) Pins() []Pin {
-	if s.held.Load() == 0 {
-		return nil
-	}
 	var pins []Pin
-	for _, p := range Pools() {
-		for _, pin := range p.Pins() {
-			if pin.Tag.Scope == s && pin.Kind != PinExec {
-				pins = append(pins, pin)
-			}
+	if s.held.Load() == 0 {
+		pins = holding(s.owner)
+	} else {
+		for _, p := range Pools() {
+			pins = append(pins, p.Pins()...)
 		}
 	}
+	pins = slices.DeleteFunc(pins, func(p Pin) bool { return p.Tag.Scope != s || p.Kind == PinExec })
 	return pins
 }

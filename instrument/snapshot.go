@@ -84,7 +84,7 @@ func Outlines() []Snapshot {
 }
 
 // AddHeaviest fills in the Shapes and Sites of an outline.
-func (s *Snapshot) AddHeaviest() { s.Shapes, s.Sites = s.group.shapes.top(), s.group.stacks.top() }
+func (s *Snapshot) AddHeaviest() { s.Shapes, s.Sites = s.group.heaviest() }
 
 // refreshAllStats returns the time from which statistics count as fresh.
 func refreshAllStats() Time {
@@ -137,7 +137,7 @@ func (p *Pool) addTo(s *Snapshot, asked Time) int {
 	now, sees, inUse := Now(), p.seesReturns(), 0
 	p.countLocked(&s.Counters, func(c *Conn) {
 		s.Statements += c.stmts
-		if sees && c.pinned.Load() {
+		if sees && c.pinnedLocked() {
 			s.Held = append(s.Held, c.viewLocked(now))
 			inUse++
 		}
@@ -177,6 +177,7 @@ func (p *Pool) countLocked(sum *Counters, visit func(*Conn)) {
 	for c := range p.conns {
 		c.mu.Lock()
 		sum.add(&c.counters, 1)
+		c.flushLocked()
 		visit(c)
 		c.mu.Unlock()
 	}

@@ -31,7 +31,7 @@ func (call *Call) Prepared() (closed func()) {
 // CloseStmt closes a statement and reports it. That is no use of the pin:
 // database/sql does it after a return, or for another goroutine.
 func (c *Conn) CloseStmt(stmt driver.Stmt, closed func()) error {
-	wasIdle := c.pinned.Load() && c.activity == idle
+	wasIdle := c.pinned && c.activity == idle
 	if wasIdle {
 		now := Now()
 		c.mu.Lock()

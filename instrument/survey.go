@@ -30,7 +30,7 @@ func (p *Pool) Survey() Survey {
 	s.PinsKnown, s.WaitsKnown = p.knownLocked()
 	for c := range p.conns {
 		c.mu.Lock()
-		if c.pinned.Load() && p.seesReturns() {
+		if c.pinnedLocked() && p.seesReturns() {
 			c.sampleLocked(s.At)
 			s.Pins = append(s.Pins, c.viewLocked(s.At))
 		}
@@ -68,7 +68,10 @@ func (p *Pool) inUse() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for c := range p.conns {
-		if c.pinned.Load() && p.returns.Load() != returnsHidden {
+		c.mu.Lock()
+		pinned := c.pinnedLocked()
+		c.mu.Unlock()
+		if pinned && p.returns.Load() != returnsHidden {
 			return true
 		}
 	}

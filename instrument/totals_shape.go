@@ -30,28 +30,24 @@ type shapeTotals struct{ table table.Table[shapeEntry] }
 
 type shapeEntry struct {
 	shape          string
-	queries, nanos atomic.Int64
+	queries, nanos int64
 }
 
 func (t *shapeTotals) init(overflow *atomic.Int64) {
 	t.table.Limit = maxTotals
-	t.table.Weight = func(e *shapeEntry) int64 { return weight(e.queries.Load(), e.nanos.Load()) }
+	t.table.Weight = func(e *shapeEntry) int64 { return weight(e.queries, e.nanos) }
 	t.table.Evicted = func(*shapeEntry) { overflow.Add(1) }
 }
 
 func weight(count, nanos int64) int64 { return nanos + count*int64(repeatWorth) }
 
-func (t *shapeTotals) add(call *Call) {
-	e := t.table.Get(call.Statement.Hash)
+func (t *shapeTotals) add(s *shape.Statement, took time.Duration) {
+	e := t.table.Get(s.Hash)
 	if e == nil {
-		e = t.insert(call.Statement)
+		e = t.table.Add(s.Hash, &shapeEntry{shape: s.Shape})
 	}
-	e.queries.Add(1)
-	e.nanos.Add(int64(call.Duration))
-}
-
-func (t *shapeTotals) insert(s *shape.Statement) *shapeEntry {
-	return t.table.Add(s.Hash, &shapeEntry{shape: s.Shape})
+	e.queries++
+	e.nanos += int64(took)
 }
 
 // top returns the heaviest shapes. Those cut to the same text count as one.
@@ -59,8 +55,8 @@ func (t *shapeTotals) top() []ShapeTotal {
 	var top []ShapeTotal
 	var buf [maxTotals]*shapeEntry
 	for _, e := range t.table.Append(buf[:0]) {
-		if d := time.Duration(e.nanos.Load()); len(top) < maxTop || d > top[maxTop-1].Time {
-			top = keepTop(top, ShapeTotal{e.shape, e.queries.Load(), d}, func(s ShapeTotal) time.Duration { return s.Time })
+		if d := time.Duration(e.nanos); len(top) < maxTop || d > top[maxTop-1].Time {
+			top = keepTop(top, ShapeTotal{e.shape, e.queries, d}, func(s ShapeTotal) time.Duration { return s.Time })
 		}
 	}
 	merged := top[:0]

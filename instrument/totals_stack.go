@@ -1,7 +1,6 @@
 package instrument
 
 import (
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,26 +25,17 @@ type StackTotal struct {
 }
 
 type stackTotals struct {
-	table   table.Table[stackEntry]
-	dropped map[string]SiteTotal // under the table's lock
-}
-
-type stackEntry struct {
-	stack            *callsite.Stack
-	pins, held, idle atomic.Int64
-}
-
-func (e *stackEntry) total() SiteTotal {
-	return SiteTotal{e.stack.Location, e.pins.Load(), time.Duration(e.held.Load()), time.Duration(e.idle.Load())}
+	table   table.Table[StackTotal]
+	dropped map[string]SiteTotal
 }
 
 func (t *stackTotals) init(overflow *atomic.Int64) {
 	t.dropped = map[string]SiteTotal{}
 	t.table.Limit = maxTotals
-	t.table.Weight = func(e *stackEntry) int64 { return weight(e.pins.Load(), e.held.Load()) }
-	t.table.Evicted = func(e *stackEntry) {
+	t.table.Weight = func(e *StackTotal) int64 { return weight(e.Pins, int64(e.Held)) }
+	t.table.Evicted = func(e *StackTotal) {
 		overflow.Add(1)
-		total := e.total()
+		total := e.SiteTotal
 		if _, ok := t.dropped[total.Site]; !ok && len(t.dropped) >= maxTotals {
 			total.Site = ""
 		}
@@ -58,66 +48,68 @@ func addSite(sites map[string]SiteTotal, s SiteTotal) {
 	sites[s.Site] = SiteTotal{s.Site, old.Pins + s.Pins, old.Held + s.Held, old.Idle + s.Idle}
 }
 
-func (t *stackTotals) add(p *Pin) {
-	e := t.table.Get(p.Stack.ID)
+func (t *stackTotals) add(s *callsite.Stack, held, idle time.Duration) {
+	e := t.table.Get(s.ID)
 	if e == nil {
-		e = t.table.Add(p.Stack.ID, &stackEntry{stack: p.Stack})
+		e = t.table.Add(s.ID, &StackTotal{SiteTotal{Site: s.Location}, s})
 	}
-	e.pins.Add(1)
-	e.held.Add(int64(p.Held))
-	if p.Idle > 0 {
-		e.idle.Add(int64(p.Idle))
-	}
+	e.Pins++
+	e.Held += held
+	e.Idle += idle
 }
 
-var scratchSites = sync.Pool{New: func() any { return map[string]SiteTotal{} }}
+// appendTo appends a copy of every total.
+func (t *stackTotals) appendTo(all []StackTotal) []StackTotal {
+	for _, s := range t.dropped {
+		all = append(all, StackTotal{SiteTotal: s})
+	}
+	var buf [maxTotals]*StackTotal // a loop of plain loads lets the cache misses overlap
+	for _, e := range t.table.Append(buf[:0]) {
+		all = append(all, *e)
+	}
+	return all
+}
 
-// top returns the lines that held connections longest.
-func (t *stackTotals) top() (top []SiteTotal) {
-	sites := scratchSites.Get().(map[string]SiteTotal)
-	defer scratchSites.Put(sites)
-	defer clear(sites)
-	t.table.Frozen(func() {
-		maps.Copy(sites, t.dropped)
-		// A loop of plain loads lets the cache misses overlap.
-		var buf [maxTotals]*stackEntry
-		var totals [maxTotals]SiteTotal
-		entries := t.table.Append(buf[:0])
-		for i, e := range entries {
-			totals[i] = e.total()
-		}
-		for _, total := range totals[:len(entries)] {
-			addSite(sites, total)
-		}
-	})
+// siteScratch is the working memory of heaviest.
+type siteScratch struct {
+	stacks []StackTotal
+	sites  map[string]SiteTotal
+}
+
+var scratch = sync.Pool{New: func() any { return &siteScratch{sites: map[string]SiteTotal{}} }}
+
+// heaviest returns the shapes that took longest, and the lines that held connections longest.
+func (g *group) heaviest() (shapes []ShapeTotal, top []SiteTotal) {
+	s := scratch.Get().(*siteScratch)
+	defer scratch.Put(s)
+	g.mu.Lock()
+	shapes, s.stacks = g.shapes.top(), g.stacks.appendTo(s.stacks[:0])
+	g.mu.Unlock()
+
+	sites := s.sites
+	clear(sites)
+	for i := range s.stacks {
+		addSite(sites, s.stacks[i].SiteTotal)
+	}
 	delete(sites, "")
 	for _, s := range sites {
 		top = keepTop(top, s, func(s SiteTotal) time.Duration { return s.Held })
 	}
-	return top
+	return shapes, top
 }
 
 // Profile returns all connection time by pool name and call stack, that of
 // open pins included. Nothing is sampled.
 func Profile() map[string][]StackTotal {
 	profile := map[string][]StackTotal{}
-	for _, p := range Pools() {
-		name := p.Name()
-		all, seen := profile[name]
-		if t := &p.group.Load().stacks; !seen {
-			t.table.Frozen(func() {
-				for _, s := range t.dropped {
-					all = append(all, StackTotal{SiteTotal: s})
-				}
-				for _, e := range t.table.All() {
-					all = append(all, StackTotal{e.total(), e.stack})
-				}
-			})
-		}
-		for _, pin := range p.Pins() {
+	for _, s := range Outlines() {
+		s.group.mu.Lock()
+		all := s.group.stacks.appendTo(nil)
+		s.group.mu.Unlock()
+		for _, pin := range s.Held {
 			all = append(all, StackTotal{SiteTotal{pin.Stack.Location, 1, pin.Held, pin.Idle}, pin.Stack})
 		}
-		profile[name] = all
+		profile[s.Name] = all
 	}
 	return profile
 }

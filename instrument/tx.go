@@ -59,7 +59,7 @@ func (call *Call) Began(readOnly bool) {
 // BeginEnd reports the start of a Commit or Rollback. The outcome is the intended one.
 func (c *Conn) BeginEnd(call *Call, outcome Outcome) {
 	tx := &c.tx
-	if !c.pinned.Load() || c.pin.TxStack == nil {
+	if !c.pinned || c.pin.TxStack == nil {
 		call.conn = nil // a transaction that outlived its Conn.Raw, or a second one on a Conn
 		return
 	}

@@ -25,7 +25,7 @@ const (
 	maxStacks = 8192
 )
 
-// Stack is one call stack. It is immutable and shared.
+// Stack is one call stack. It is shared and, but for Prompt, immutable.
 type Stack struct {
 	// ID is a well-mixed hash that identifies the stack in this process.
 	ID uint64
@@ -37,6 +37,8 @@ type Stack struct {
 	SQL SQLCall
 	// Migration is set when a schema migration tool is among the callers.
 	Migration bool
+	// Prompt counts, for a QueryRow, the uses in a row that were scanned at once.
+	Prompt atomic.Int32
 
 	pcs  []uintptr
 	used atomic.Bool // since the last eviction

@@ -93,13 +93,6 @@ func (t *Table[V]) Append(dst []*V) []*V {
 	return dst
 }
 
-// Frozen runs f while nothing is added or evicted. Get does not wait for it.
-func (t *Table[V]) Frozen(f func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	f()
-}
-
 func (t *Table[V]) rebuildLocked() {
 	keep := make([]entry[V], 0, t.n)
 	for k, v := range t.All() {

@@ -58,26 +58,6 @@ func TestHeavyEntriesSurviveAndTheRestAreReported(t *testing.T) {
 	}
 }
 
-func TestFrozenHoldsBackAddButNotGet(t *testing.T) {
-	tab := newTable(8)
-	tab.Add(1, new(int64))
-	var wg sync.WaitGroup
-	tab.Frozen(func() {
-		started := make(chan struct{})
-		wg.Go(func() {
-			close(started)
-			tab.Add(2, new(int64))
-		})
-		<-started
-		if tab.Get(1) == nil || tab.Get(2) != nil {
-			t.Error("a frozen table changed")
-		}
-	})
-	if wg.Wait(); tab.Get(2) == nil {
-		t.Error("the delayed Add was lost")
-	}
-}
-
 func TestConcurrentUse(t *testing.T) {
 	tab := newTable(64)
 	var wg sync.WaitGroup
