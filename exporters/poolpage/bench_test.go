@@ -9,7 +9,6 @@ import (
 
 	"github.com/poolwatch/poolwatch"
 	"github.com/poolwatch/poolwatch/exporters/poolpage"
-	"github.com/poolwatch/poolwatch/instrument"
 	"github.com/poolwatch/poolwatch/internal/watchtest"
 )
 
@@ -42,11 +41,6 @@ func BenchmarkAnswer(b *testing.B) {
 	for range poolpage.MaxPoints {
 		poolpage.Sample(h)
 	}
-	b.Run("snapshots", func(b *testing.B) {
-		for b.Loop() {
-			instrument.Snapshots()
-		}
-	})
 	for _, format := range []string{"html", "json", "pprof"} {
 		b.Run(format, func(b *testing.B) {
 			for b.Loop() {

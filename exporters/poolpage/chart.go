@@ -12,6 +12,8 @@ type chart struct {
 	Width              int64
 	Top, MostWaits     int32
 	InUse, Idle, Waits string
+	// Seen and WaitsSeen fill their boxes wherever the values are known.
+	Seen, WaitsSeen string
 }
 
 const tick = 100 * time.Millisecond
@@ -33,7 +35,16 @@ func newChart(s series, limit int) *chart {
 	c.InUse = c.area(s, func(p point) int32 { return p.inUse })
 	c.Idle = c.area(s, func(p point) int32 { return p.idle })
 	c.Waits = c.area(s, func(p point) int32 { return p.waits })
+	c.Seen = c.area(s, func(p point) int32 { return ifKnown(p.inUse, c.Top) })
+	c.WaitsSeen = c.area(s, func(p point) int32 { return ifKnown(p.waits, c.MostWaits) })
 	return c
+}
+
+func ifKnown(n, then int32) int32 {
+	if n == unknown {
+		return unknown
+	}
+	return then
 }
 
 // area draws each value from its point to the next. What is unknown leaves a gap.

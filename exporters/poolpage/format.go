@@ -73,23 +73,23 @@ func shortFunction(name string) string {
 	return name[strings.LastIndexByte(plain, '/')+1:]
 }
 
-// trace is a stack as Go prints it, cut around the frame to highlight.
+// trace is a stack, a frame a line, cut around the frame to highlight. Only
+// that one has its whole path.
 type trace struct{ Before, Site, After string }
 
 func traceOf(frames []callsite.Frame, site string) trace {
 	text := func(frames []callsite.Frame) string {
-		var b []byte
+		var b strings.Builder
 		for _, f := range frames {
-			b = append(append(append(b, f.Function...), "\n    "...), f.File...)
-			b = append(strconv.AppendInt(append(b, ':'), int64(f.Line), 10), '\n')
+			fmt.Fprintf(&b, "%-20s  %s\n", f.Short(), shortFunction(f.Function))
 		}
-		return string(b)
+		return b.String()
 	}
 	i := slices.IndexFunc(frames, func(f callsite.Frame) bool { return f.Location() == site })
 	if i < 0 {
 		return trace{Before: text(frames)}
 	}
-	return trace{text(frames[:i]), text(frames[i : i+1]), text(frames[i+1:])}
+	return trace{text(frames[:i]), text(frames[i:i+1]) + site + "\n", text(frames[i+1:])}
 }
 
 // crowd is the holders of a stalled pool that came from one line and do the same.

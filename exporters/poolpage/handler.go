@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -79,10 +80,10 @@ func (h *handler) answer(body *bytes.Buffer, header http.Header, r *http.Request
 	switch formatOf(r.URL.Path, query) {
 	case "html":
 		header.Set("Content-Type", "text/html; charset=utf-8")
-		return writePage(body, newReport(h.history, only), only)
+		return writePage(body, newReport(h.history, only, maxDetailed), only)
 	case "json":
 		header.Set("Content-Type", "application/json")
-		return json.NewEncoder(body).Encode(newReport(h.history, only))
+		return json.NewEncoder(body).Encode(newReport(h.history, only, math.MaxInt))
 	case "pprof":
 		p, err := takeProfile(r, only)
 		if err != nil {
@@ -90,7 +91,7 @@ func (h *handler) answer(body *bytes.Buffer, header http.Header, r *http.Request
 		}
 		header.Set("Content-Type", "application/octet-stream")
 		header.Set("Content-Disposition", `attachment; filename="connections.pb.gz"`)
-		return p.Write(body)
+		return writeProfile(body, p)
 	}
 	return refusal{http.StatusBadRequest, "format must be html, json or pprof"}
 }

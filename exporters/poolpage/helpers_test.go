@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/poolwatch/poolwatch"
 	"github.com/poolwatch/poolwatch/internal/watchtest"
 )
 
@@ -128,6 +130,18 @@ func (fake) Close() error                                 { return nil }
 
 func (fake) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
 	return driver.RowsAffected(0), nil
+}
+
+// blindPool has one connection in use, under a wrapper that hides its holder.
+func blindPool(t testing.TB) (db *sql.DB, name string) {
+	p, opts := watchtest.New(t)
+	c, err := poolwatch.Wrap(fake{}, opts...).(driver.DriverContext).OpenConnector("")
+	must(t, err)
+	db = sql.OpenDB(hiding{c})
+	t.Cleanup(func() { _, _ = db.Close(), c.(io.Closer).Close() })
+	must(t, undo(t)(db.Begin()).Commit())
+	undo(t)(db.Begin())
+	return db, p.Name
 }
 
 // hiding is a wrapper that hides every optional method, and so all returns.

@@ -94,11 +94,11 @@ func sum(a, b int32) int32 {
 func look(p *instrument.Pool) (inUse, idle int32, waits int64) {
 	survey, stats := p.Survey(), p.Stats()
 	inUse, idle, waits = unknown, unknown, unknown
-	if stats.Known {
+	if survey.WaitsKnown {
 		waits = max(survey.Served, stats.WaitCount)
 	}
 	switch {
-	case len(survey.Pins) > 0 || !p.Dialed():
+	case survey.PinsKnown:
 		inUse, idle = int32(len(survey.Pins)+survey.Dialing), 0
 		for i := range survey.Pins {
 			if !survey.Pins[i].Busy {

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/poolwatch/poolwatch"
 	"github.com/poolwatch/poolwatch/exporters/poolpage"
 	"github.com/poolwatch/poolwatch/internal/watchtest"
 )
@@ -41,6 +42,7 @@ func TestChartHasHistoryAtFirstSight(t *testing.T) {
 			t.Errorf("%s: %v\nwant %v", p.State, p.History, want)
 		}
 		contains(t, get(t, h, "/"), `viewBox="0 -2 600 2"`, `d="M555 0V0H575V-2H595V0H600V0"`, `d="M565 0V0H575V-3H585V0H600V0"`,
+			`class="seen" d="M555 0V-2H600V0"`,
 			"3 callers had to wait in the last 10 s")
 
 		time.Sleep(time.Hour)
@@ -85,6 +87,19 @@ func TestSamplingEndsWithTheHandler(t *testing.T) {
 		runtime.GC()
 		if n := allocations(); n > seconds/10 {
 			t.Errorf("%v allocations after the handler has gone", n)
+		}
+	})
+}
+
+func TestChartOfAWatchedPoolWithHiddenHoldersHasOnlyItsUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db, name := blindPool(t)
+		must(t, poolwatch.Watch(db))
+		h := poolpage.Handler()
+		time.Sleep(10500 * time.Millisecond)
+		p := poolOf(t, h, name)
+		if want := map[string]int{"ago_ms": 500, "in_use": 1, "waits": 0}; !maps.Equal(p.History[10], want) || p.State != "unknown" {
+			t.Errorf("%s: %v, want %v", p.State, p.History[10], want)
 		}
 	})
 }

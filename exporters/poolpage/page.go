@@ -71,6 +71,7 @@ type poolCard struct {
 	*pool
 	// Abridged is set if the pool's own page has more.
 	Detailed, Abridged bool
+	Findings           int
 	Cards              []lineCard
 }
 
@@ -109,27 +110,33 @@ type findingCard struct {
 	Key, Ago string
 }
 
+// place is a line in a pool.
+type place struct{ pool, site string }
+
+// placesOf returns the lines that a finding names.
+func placesOf(f *detect.Finding) []place {
+	return slices.DeleteFunc([]place{{f.Pool, f.Site}, {f.Pool, f.OtherSite}}, func(p place) bool { return p.site == "" })
+}
+
 func writePage(w io.Writer, r *report, only filter) error {
-	pg := page{report: r, Only: only}
-	kinds := map[subject][]detect.Kind{} // by pool and site alone
-	for i := range r.Findings {
-		f := &r.Findings[i]
-		key := strings.Join([]string{string(f.Kind), f.Pool, f.Site, f.Shape}, " ")
-		pg.Cards = append(pg.Cards, findingCard{f, key, ago(r.Time.Sub(f.Time))})
-		for _, site := range []string{f.Site, f.OtherSite} {
-			if s := (subject{pool: f.Pool, site: site}); site != "" && !slices.Contains(kinds[s], f.Kind) {
-				kinds[s] = append(kinds[s], f.Kind)
+	pg := page{report: r, Only: only, Cards: findingCards(r)}
+	kinds, findings := map[place][]detect.Kind{}, map[string]int{}
+	for _, f := range pg.Cards {
+		findings[f.Pool]++
+		for _, at := range placesOf(f.Finding) {
+			if !slices.Contains(kinds[at], f.Kind) {
+				kinds[at] = append(kinds[at], f.Kind)
 			}
 		}
 	}
 	lines := 0
 	for i, p := range r.Pools {
-		card := poolCard{pool: p, Detailed: i < maxDetailed, Abridged: i >= maxDetailed}
+		card := poolCard{pool: p, Detailed: i < maxDetailed, Abridged: i >= maxDetailed, Findings: findings[p.Name]}
 		for _, l := range p.Lines {
 			lines++
 			expanded := only != "" || lines <= maxExpanded
 			card.Abridged = card.Abridged || !expanded
-			card.Cards = append(card.Cards, lineCard{l, expanded, &l.Holders[0], kinds[subject{pool: p.Name, site: l.Site}]})
+			card.Cards = append(card.Cards, lineCard{l, expanded, &l.Holders[0], kinds[place{p.Name, l.Site}]})
 		}
 		if p.Troubled() {
 			pg.Troubled = append(pg.Troubled, card)
@@ -138,4 +145,25 @@ func writePage(w io.Writer, r *report, only filter) error {
 		}
 	}
 	return pageTemplate().Execute(w, pg)
+}
+
+// findingCards puts first the findings that name a present holder of a troubled pool.
+func findingCards(r *report) []findingCard {
+	holding := map[place]bool{}
+	for _, p := range r.Pools {
+		for _, l := range p.Lines {
+			holding[place{p.Name, l.Site}] = p.Troubled()
+		}
+	}
+	var first, rest []findingCard
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		card := findingCard{f, fmt.Sprint(subjectOf(f)), ago(r.Time.Sub(f.Time))}
+		if slices.ContainsFunc(placesOf(f), func(at place) bool { return holding[at] }) {
+			first = append(first, card)
+		} else {
+			rest = append(rest, card)
+		}
+	}
+	return append(first, rest...)
 }

@@ -4,13 +4,13 @@
 (() => {
   const period = 2000, patience = 5000;
   const status = document.getElementById("status"), pause = document.getElementById("pause");
-  let paused = false, updated = new Date();
+  let paused = false, updated = new Date(), inView = null;
 
   const selected = node => {
     const selection = getSelection();
     return !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(node);
   };
-  const opened = node => node instanceof Element && node.querySelector("details[open]") !== null;
+  const opened = node => node instanceof Element && node.matches("details[open], :has(details[open])");
 
   // Children by identity: their data-key, or else their place among those of their name.
   function keyed(parent) {
@@ -43,7 +43,8 @@
     }
     // Moving a node resets its selection, focus and scrolling, so the others move around the one in use.
     const nodes = [...want].map(([key, node]) => have.get(key) ?? node), staying = new Set(nodes);
-    const inUse = node => node.parentNode === old && (selected(node) || node.contains(document.activeElement));
+    const inUse = node => node.parentNode === old &&
+      (selected(node) || node.contains(document.activeElement) || node.contains(inView));
     const skipGone = node => node && !staying.has(node) ? skipGone(node.nextSibling) : node;
     let next = old.firstChild;
     for (const node of nodes) {
@@ -81,9 +82,10 @@
         return;
       }
       document.title = request.response.title;
+      inView = document.elementFromPoint(innerWidth / 3, innerHeight / 4);
       update(document.querySelector("main"), board.parentNode);
       updated = new Date();
-      show("Live");
+      show(getSelection().isCollapsed ? "Live" : "Live, except what is selected");
     };
     request.send();
   }

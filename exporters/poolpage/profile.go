@@ -1,7 +1,10 @@
 package poolpage
 
 import (
+	"compress/gzip"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -9,7 +12,6 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/poolwatch/poolwatch/instrument"
 	"github.com/poolwatch/poolwatch/internal/callsite"
 )
 
@@ -35,6 +37,15 @@ func takeProfile(r *http.Request, only filter) (*profile.Profile, error) {
 	return readUsage(only).since(used).profile(start, window), nil
 }
 
+// writeProfile compresses much faster than the profile's own Write.
+func writeProfile(w io.Writer, p *profile.Profile) error {
+	z, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	return errors.Join(p.WriteUncompressed(z), z.Close())
+}
+
 func windowOf(r *http.Request) (time.Duration, error) {
 	text := r.URL.Query().Get("seconds")
 	if text == "" {
@@ -49,59 +60,6 @@ func windowOf(r *http.Request) (time.Duration, error) {
 		return 0, refusal{http.StatusBadRequest, fmt.Sprintf("seconds must be less than the server's WriteTimeout of %v", s.WriteTimeout)}
 	}
 	return window, nil
-}
-
-// origin is what connection time is charged to. Stack is an ID, or 0 where
-// stacks were dropped and only their line is known.
-type origin struct {
-	pool, site string
-	stack      uint64
-}
-
-// usage is connection time by origin.
-type usage map[origin]instrument.StackTotal
-
-func readUsage(only filter) usage {
-	u := usage{}
-	for name, totals := range instrument.Profile() {
-		if !only.matches(name) {
-			continue
-		}
-		for _, t := range totals {
-			o := origin{pool: name, site: t.Site}
-			if t.Stack != nil {
-				o.stack = t.Stack.ID
-			}
-			u.add(o, t, 1)
-		}
-	}
-	return u
-}
-
-func (u usage) add(o origin, t instrument.StackTotal, sign int64) {
-	sum := u[o]
-	if o.stack != 0 {
-		sum.Stack = t.Stack
-	}
-	sum.Pins += sign * t.Pins
-	sum.Held += time.Duration(sign) * t.Held
-	sum.Idle += time.Duration(sign) * t.Idle
-	u[o] = sum
-}
-
-// since subtracts an earlier reading from u. The time of a stack dropped in
-// between has moved to its line, or to no line, and is subtracted there.
-func (u usage) since(earlier usage) usage {
-	for o, t := range earlier {
-		if u[o].Held < t.Held {
-			o.stack = 0
-			if _, ok := u[o]; !ok {
-				o.site = ""
-			}
-		}
-		u.add(o, t, -1)
-	}
-	return u
 }
 
 // profile counts in microseconds: in nanoseconds, the sum that pprof makes
@@ -120,21 +78,21 @@ func (u usage) profile(start time.Time, window time.Duration) *profile.Profile {
 			// A mapping that has its names keeps pprof from looking for the binary.
 			Mapping: []*profile.Mapping{{ID: 1, HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}},
 		},
-		stacks: map[uint64][]*profile.Location{}, locations: map[callsite.Frame]*profile.Location{}, functions: map[callsite.Frame]*profile.Function{},
+		stacks:    map[uint64][]*profile.Location{},
+		locations: map[callsite.Frame]*profile.Location{},
+		functions: map[callsite.Frame]*profile.Function{},
 	}
-	labels := map[string]map[string][]string{}
-	for o, t := range u {
-		if t.Held <= 0 {
-			continue
+	for name, totals := range u {
+		label := map[string][]string{"pool": {name}}
+		for _, t := range totals {
+			if t.Held > 0 {
+				b.Sample = append(b.Sample, &profile.Sample{
+					Location: b.stack(t.Site, t.Stack),
+					Value:    []int64{max(t.Pins, 0), min(max(t.Idle, 0), t.Held).Microseconds(), t.Held.Microseconds()},
+					Label:    label,
+				})
+			}
 		}
-		if labels[o.pool] == nil {
-			labels[o.pool] = map[string][]string{"pool": {o.pool}}
-		}
-		b.Sample = append(b.Sample, &profile.Sample{
-			Location: b.stack(o.site, t.Stack),
-			Value:    []int64{max(t.Pins, 0), min(max(t.Idle, 0), t.Held).Microseconds(), t.Held.Microseconds()},
-			Label:    labels[o.pool],
-		})
 	}
 	return b.Profile
 }

@@ -65,6 +65,8 @@ type pool struct {
 	Sites   []site  `json:"sites,omitzero"`
 	Shapes  []shape `json:"shapes"`
 	History series  `json:"history"`
+
+	snapshot *instrument.Snapshot
 }
 
 type site struct {
@@ -80,8 +82,10 @@ type shape struct {
 	Time    time.Duration `json:"time_ns"`
 }
 
-func newReport(h *history, only filter) *report {
-	snapshots := instrument.Snapshots()
+// newReport gives the first so many pools their heaviest sites and shapes,
+// which cost most to find.
+func newReport(h *history, only filter, detailed int) *report {
+	snapshots := instrument.Outlines()
 	r := &report{Time: time.Now(), Pools: []*pool{}, Findings: newestFindings(only), now: instrument.Now()}
 	stacks := frameCache{}
 	for i := range snapshots {
@@ -92,16 +96,16 @@ func newReport(h *history, only filter) *report {
 	slices.SortStableFunc(r.Pools, func(a, b *pool) int {
 		return cmp.Compare(slices.Index(worstFirst, a.State), slices.Index(worstFirst, b.State))
 	})
+	for _, p := range r.Pools[:min(len(r.Pools), detailed)] {
+		p.addHeaviest()
+	}
 	return r
 }
 
 func newPool(s *instrument.Snapshot, past series, stacks frameCache) *pool {
 	p := &pool{
 		Name: s.Name, Role: s.Role, Pools: s.Pools, Watched: s.Watched,
-		Shapes: make([]shape, len(s.Shapes)), History: past, RecentWaits: past.waitsWithin(lately),
-	}
-	for i, total := range s.Shapes {
-		p.Shapes[i] = shape(total)
+		History: past, RecentWaits: past.waitsWithin(lately), snapshot: s,
 	}
 	if s.ConnsKnown {
 		p.InUse, p.Free = &s.InUse, &s.Idle
@@ -113,10 +117,7 @@ func newPool(s *instrument.Snapshot, past series, stacks frameCache) *pool {
 		p.Max, p.Unlimited, p.WaitTime = s.Max, s.Max == 0, &s.WaitTime
 	}
 	if s.PinsKnown {
-		p.Lines, p.Sites = byLine(s.Held, stacks), make([]site, len(s.Sites))
-		for i, total := range s.Sites {
-			p.Sites[i] = site(total)
-		}
+		p.Lines = byLine(s.Held, stacks)
 		if n := len(s.Held); n > 0 {
 			p.Oldest, p.Youngest = s.Held[0].Held, s.Held[n-1].Held
 		}
@@ -124,6 +125,21 @@ func newPool(s *instrument.Snapshot, past series, stacks frameCache) *pool {
 	p.Full = countFull(s)
 	p.State = p.judge()
 	return p
+}
+
+func (p *pool) addHeaviest() {
+	s := p.snapshot
+	s.AddHeaviest()
+	p.Shapes = make([]shape, len(s.Shapes))
+	for i, total := range s.Shapes {
+		p.Shapes[i] = shape(total)
+	}
+	if s.PinsKnown {
+		p.Sites = make([]site, len(s.Sites))
+		for i, total := range s.Sites {
+			p.Sites[i] = site(total)
+		}
+	}
 }
 
 // countFull looks at each pool of the name, since their sum can hide a full one.

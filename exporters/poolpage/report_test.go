@@ -2,8 +2,6 @@ package poolpage_test
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
 	"fmt"
 	"path"
 	"slices"
@@ -140,6 +138,22 @@ func TestIdleHolderUnlessDeliberate(t *testing.T) {
 	})
 }
 
+func TestFindingsOnPresentHoldersComeFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := fakePool(t)
+		undo(t)(db.Begin())
+		for range 2 {
+			time.Sleep(2 * time.Minute)
+			db.MustExec("DELETE FROM a WHERE id IN (SELECT id FROM a OFFSET 50000)")
+		}
+		page := get(t, poolpage.Handler(), "/")
+		contains(t, page, "2 recent findings", "3 min 59 s ago")
+		if _, findings, _ := strings.Cut(page, "<aside"); strings.Index(findings, "idle_pin") > strings.Index(findings, "deep_offset") {
+			t.Errorf("the order is wrong:\n%s", findings)
+		}
+	})
+}
+
 func TestOneFullPoolAmongOthersOfItsName(t *testing.T) {
 	h := poolpage.Handler()
 	small := watchtest.OpenDB(t, fake{}, poolwatch.WithName("shared"))
@@ -150,14 +164,7 @@ func TestOneFullPoolAmongOthersOfItsName(t *testing.T) {
 }
 
 func TestUnknownIsAbsent(t *testing.T) {
-	p, opts := watchtest.New(t)
-	c, err := poolwatch.Wrap(fake{}, opts...).(driver.DriverContext).OpenConnector("")
-	must(t, err)
-	defer c.(interface{ Close() error }).Close()
-	blind := sql.OpenDB(hiding{c})
-	defer blind.Close()
-	must(t, undo(t)(blind.Begin()).Commit())
-	undo(t)(blind.Begin())
+	_, blind := blindPool(t)
 	unwatched := watchtest.Unwatched(t, fake{}, "")
 	undo(t)(unwatched.Begin())
 	h := poolpage.Handler()
@@ -170,8 +177,8 @@ func TestUnknownIsAbsent(t *testing.T) {
 			}
 		}
 	}
-	absent(get(t, h, "/json"+only(p.Name)), `"in_use"`, `"idle"`, `"held_idle"`, `"lines"`, `"sites"`, `"waits"`, `"max"`, `"unlimited"`, `"wait_ns"`)
-	page := get(t, h, "/"+only(p.Name))
+	absent(get(t, h, "/json"+only(blind)), `"in_use"`, `"idle"`, `"held_idle"`, `"lines"`, `"sites"`, `"waits"`, `"max"`, `"unlimited"`, `"wait_ns"`)
+	page := get(t, h, "/"+only(blind))
 	absent(page, "<dt", "<figure", "No connection is held")
 	contains(t, page, "Holders cannot be seen")
 
