@@ -44,6 +44,8 @@ type Connector struct {
 	pool   *instrument.Pool
 	hooks  *atomic.Pointer[Hooks] // apart, so that connections do not keep the connector alive
 	driver func() *Driver
+
+	cleanup runtime.Cleanup
 }
 
 // NewConnector decorates inner, reporting to pool, which it closes in the end.
@@ -53,7 +55,7 @@ func NewConnector(inner driver.Connector, pool *instrument.Pool, open Opener) *C
 	c.hooks.Store(new(Hooks))
 	c.driver = sync.OnceValue(func() *Driver { return &Driver{inner: inner.Driver(), open: open, connector: c} })
 	// Some wrappers around a connector do not pass Close on.
-	runtime.AddCleanup(c, func(p *instrument.Pool) { go p.Close() }, pool)
+	c.cleanup = runtime.AddCleanup(c, func(p *instrument.Pool) { go p.Close() }, pool)
 	return c
 }
 
@@ -95,6 +97,7 @@ func (c *Connector) connect(ctx context.Context, closed func()) (driver.Conn, er
 
 // Close releases the pool and closes the inner connector, if it can be closed.
 func (c *Connector) Close() error {
+	c.cleanup.Stop() // it holds the pool, and so a watched *sql.DB, and so c
 	defer c.pool.Close()
 	if closer, ok := c.inner.(io.Closer); ok {
 		return closer.Close()

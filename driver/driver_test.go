@@ -5,11 +5,13 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/ngrok/sqlmw"
 
@@ -143,9 +145,24 @@ func TestEnforcedDeadlineLastsAsLongAsTheRows(t *testing.T) {
 		if err := rows.Close(); err != nil || last.Err() == nil {
 			t.Errorf("the deadline outlived its rows: %v", err)
 		}
+		late := query(t.Context())
+		defer late.Close()
+		time.Sleep(2 * time.Second)
+		if late.Next() || !errors.Is(late.Err(), context.DeadlineExceeded) {
+			t.Errorf("past the deadline: %v", late.Err())
+		}
 		defer query(poolwatch.Allow(t.Context(), poolwatch.OverBudget)).Close()
 		if _, limited := last.Deadline(); limited {
 			t.Error("an allowed query has a deadline")
 		}
 	})
+}
+
+func TestClosedPoolIsCollected(t *testing.T) {
+	db := must(poolwatch.OpenDB(fakeConnector{new(fake)}, quiet))
+	if err := errors.Join(db.Ping(), db.Close()); err != nil {
+		t.Fatal(err)
+	}
+	left := weak.Make(db)
+	testenv.Eventually(t, func() bool { runtime.GC(); return left.Value() == nil }, "a closed pool stays in memory")
 }

@@ -80,8 +80,8 @@ func (p *program) attempt(name string, a allowed, f func() any) {
 	p.permit(a)
 	var outcome any
 	defer func() {
-		p.permit(allowed{})
 		synctest.Wait()
+		p.permit(allowed{})
 		p.logf("app %s: %T %[2]v, panic %v", name, outcome, recover())
 		p.logf("app stats %+v", p.db.Stats())
 		if p.settled != nil {

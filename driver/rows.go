@@ -49,9 +49,9 @@ func (r *rows) moveOut() *rows {
 
 func (r *rows) release() {
 	r.cancel.release()
-	r.inUse = false
+	r.inUse, r.cancel = false, nil
 	if r.spare {
-		r.inner, r.cancel, r.scanner = nil, nil, scanner{}
+		r.inner, r.scanner = nil, scanner{}
 	}
 }
 
@@ -59,13 +59,25 @@ func (r *rows) Columns() []string { return r.inner.Columns() }
 
 func (r *rows) Next(dest []driver.Value) error {
 	r.call.EnterRows()
-	err := r.inner.Next(dest)
+	err := r.expired()
+	if err == nil {
+		err = r.inner.Next(dest)
+	}
 	if err != nil {
 		r.call.LeaveRows(err)
 		return err
 	}
 	r.call.LeaveRow()
 	return nil
+}
+
+// expired keeps an enforced deadline from depending on how many rows the driver
+// happens to have buffered.
+func (r *rows) expired() error {
+	if r.cancel == nil {
+		return nil
+	}
+	return r.call.Ctx.Err()
 }
 
 func (r *rows) Close() error {

@@ -19,7 +19,10 @@ func (r *rows) variant() driver.Rows {
 
 func (r scanningRows) NextRow() error {
 	r.call.EnterRows()
-	err := r.columns.NextRow()
+	err := r.expired()
+	if err == nil {
+		err = r.columns.NextRow()
+	}
 	if err != nil {
 		r.call.LeaveRows(err)
 		return err
