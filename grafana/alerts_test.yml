@@ -1,0 +1,393 @@
+# Run by go test, or by: promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+
+  - name: a full deadlock fires for as long as it lasts, though waits and wait time stand still
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 1x9 4x60 1x10
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 4x80
+      - series: 'poolwatch_pin_duration_seconds_count{job="shop", instance="a", pool="main", kind="tx"}'
+        values: 0+100x10 1000x59 1100+100x10
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 0x9 7x70
+      - series: 'poolwatch_wait_seconds_total{job="shop", instance="a", pool="main"}'
+        values: 0x80
+    alert_rule_test:
+      - {alertname: PoolwatchStalled, eval_time: 9m, exp_alerts: []}
+      - alertname: PoolwatchStalled
+        eval_time: 12m
+        exp_alerts: &stalled
+          - exp_labels: {job: shop, instance: a, pool: main, severity: critical}
+            exp_annotations:
+              summary: Pool main is stalled
+              description: All 4 connections on a are taken, callers have had to wait, and none has come back for 2 minutes.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchstalled
+      - alertname: PoolwatchStalled
+        eval_time: 65m
+        exp_alerts: *stalled
+      - {alertname: PoolwatchStalled, eval_time: 73m, exp_alerts: []}
+
+  - name: a deadlock from before the first scrape fires
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 4x30
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 4x30
+      - series: 'poolwatch_pin_duration_seconds_count{job="shop", instance="a", pool="main", kind="tx"}'
+        values: 0x30
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 7x30
+    alert_rule_test:
+      - alertname: PoolwatchStalled
+        eval_time: 2m
+        exp_alerts: *stalled
+      - alertname: PoolwatchStalled
+        eval_time: 25m
+        exp_alerts: *stalled
+
+  - name: a full pool that moves is not stalled
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 4x30
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 4x30
+      - series: 'poolwatch_pin_duration_seconds_count{job="shop", instance="a", pool="main", kind="tx"}'
+        values: 0+5x30
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 0+50x30
+    alert_rule_test:
+      - {alertname: PoolwatchStalled, eval_time: 20m, exp_alerts: []}
+
+  - name: a full pool for which nobody waits is not stalled
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 1x9 4x30
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 4x40
+      - series: 'poolwatch_pin_duration_seconds_count{job="shop", instance="a", pool="main", kind="tx"}'
+        values: 0+5x9 45x30
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 3x40
+    alert_rule_test:
+      - {alertname: PoolwatchStalled, eval_time: 13m, exp_alerts: []}
+      - {alertname: PoolwatchStalled, eval_time: 30m, exp_alerts: []}
+
+  - name: an unlimited pool is not stalled
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 4x30
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 0x30
+      - series: 'poolwatch_pin_duration_seconds_count{job="shop", instance="a", pool="main", kind="tx"}'
+        values: 5x30
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 0+1x30
+    alert_rule_test:
+      - {alertname: PoolwatchStalled, eval_time: 20m, exp_alerts: []}
+
+  - name: a pool whose pins are unknown is not stalled
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 4x30
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 4x30
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 0+50x30
+    alert_rule_test:
+      - {alertname: PoolwatchStalled, eval_time: 20m, exp_alerts: []}
+
+  - name: a full pool with waits is saturated
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 10x30
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 10x30
+      - series: 'poolwatch_pin_duration_seconds_count{job="shop", instance="a", pool="main", kind="tx"}'
+        values: 0+100x30
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 0+60x30
+    alert_rule_test:
+      - {alertname: PoolwatchSaturated, eval_time: 5m, exp_alerts: []}
+      - alertname: PoolwatchSaturated
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: shop, instance: a, pool: main, severity: warning}
+            exp_annotations:
+              summary: Pool main is saturated
+              description: On a, 100% of the connections are in use and callers wait for one.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchsaturated
+
+  - name: a short burst is not saturation
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 2x9 10x5 2x20
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 10x40
+      - series: 'poolwatch_pin_duration_seconds_count{job="shop", instance="a", pool="main", kind="tx"}'
+        values: 0+100x40
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 0x9 60+60x5 360x20
+    alert_rule_test:
+      - {alertname: PoolwatchSaturated, eval_time: 15m, exp_alerts: []}
+      - {alertname: PoolwatchSaturated, eval_time: 25m, exp_alerts: []}
+
+  - name: a full pool without waits is not saturated
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 10x30
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 10x30
+      - series: 'poolwatch_pin_duration_seconds_count{job="shop", instance="a", pool="main", kind="tx"}'
+        values: 0+100x30
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 0x30
+    alert_rule_test:
+      - {alertname: PoolwatchSaturated, eval_time: 20m, exp_alerts: []}
+
+  - name: an unlimited pool is not saturated
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections{job="shop", instance="a", pool="main", state="in_use"}'
+        values: 10x30
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 0x30
+      - series: 'poolwatch_pin_duration_seconds_count{job="shop", instance="a", pool="main", kind="tx"}'
+        values: 0+100x30
+      - series: 'poolwatch_waits_total{job="shop", instance="a", pool="main"}'
+        values: 0+60x30
+    alert_rule_test:
+      - {alertname: PoolwatchSaturated, eval_time: 20m, exp_alerts: []}
+
+  - name: a leak fires on a series that appears at 1, ends, and fires on the next
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_findings_total{job="shop", instance="a", pool="main", kind="leaked_pin", scope="POST /pay"}'
+        values: _x20 1x39 2x10
+    alert_rule_test:
+      - {alertname: PoolwatchLeak, eval_time: 19m, exp_alerts: []}
+      - alertname: PoolwatchLeak
+        eval_time: 21m
+        exp_alerts: &leak
+          - exp_labels: {job: shop, pool: main, kind: leaked_pin, scope: POST /pay, severity: warning}
+            exp_annotations:
+              summary: Pool main has a leak
+              description: shop reported leaked_pin in POST /pay in the last 15 minutes. Its log has the line.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchleak
+      - {alertname: PoolwatchLeak, eval_time: 45m, exp_alerts: []}
+      - alertname: PoolwatchLeak
+        eval_time: 62m
+        exp_alerts: *leak
+
+  - name: zeros, other findings, and an old leak after a gap in the scrapes are no leak
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_findings_total{job="shop", instance="a", pool="main", kind="stmt_leak"}'
+        values: 0x70
+      - series: 'poolwatch_findings_total{job="shop", instance="a", pool="main", kind="idle_pin"}'
+        values: 0+1x70
+      - series: 'poolwatch_findings_total{job="shop", instance="a", pool="main", kind="leaked_pin", scope="POST /pay"}'
+        values: 1x29 _x20 1x20
+    alert_rule_test:
+      - {alertname: PoolwatchLeak, eval_time: 25m, exp_alerts: []}
+      - {alertname: PoolwatchLeak, eval_time: 52m, exp_alerts: []}
+      - {alertname: PoolwatchLeak, eval_time: 60m, exp_alerts: []}
+
+  - name: bad connections add up across instances
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_bad_connections_total{job="shop", instance="a", pool="main", op="reset"}'
+        values: 0+6x30
+      - series: 'poolwatch_bad_connections_total{job="shop", instance="b", pool="main", op="reset"}'
+        values: 0+6x30
+    alert_rule_test:
+      - alertname: PoolwatchBadConnections
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: shop, pool: main, severity: warning}
+            exp_annotations:
+              summary: Pool main keeps meeting broken connections
+              description: shop meets 0.2 bad connections a second.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchbadconnections
+
+  - name: one restart of the server is no surge
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_bad_connections_total{job="shop", instance="a", pool="main", op="reset"}'
+        values: 0x9 100x20
+    alert_rule_test:
+      - {alertname: PoolwatchBadConnections, eval_time: 11m, exp_alerts: []}
+      - {alertname: PoolwatchBadConnections, eval_time: 14m, exp_alerts: []}
+      - {alertname: PoolwatchBadConnections, eval_time: 16m, exp_alerts: []}
+      - {alertname: PoolwatchBadConnections, eval_time: 17m, exp_alerts: []}
+
+  - name: closing for want of idle slots is churn
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections_closed_total{job="shop", instance="a", pool="main", reason="idle_limit"}'
+        values: 0+180x30
+    alert_rule_test:
+      - alertname: PoolwatchChurn
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: shop, instance: a, pool: main, severity: warning}
+            exp_annotations:
+              summary: Pool main keeps replacing its connections
+              description: a closes 3.0 connections a second.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchchurn
+
+  - name: ordinary expiry is no churn, and broken connections have their own alert
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections_closed_total{job="shop", instance="a", pool="main", reason="lifetime"}'
+        values: 0+5x30
+      - series: 'poolwatch_connections_closed_total{job="shop", instance="a", pool="main", reason="bad_connection"}'
+        values: 0+180x30
+    alert_rule_test:
+      - {alertname: PoolwatchChurn, eval_time: 20m, exp_alerts: []}
+
+  - name: a series that appears at 1 is a new N+1, for an hour
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_findings_total{job="shop", instance="a", pool="main", kind="repeated_query"}'
+        values: 0x120
+      - series: 'poolwatch_findings_total{job="shop", instance="a", pool="main", kind="repeated_query", scope="GET /orders"}'
+        values: _x30 1x90
+    alert_rule_test:
+      - {alertname: PoolwatchNewRepeatedQuery, eval_time: 29m, exp_alerts: []}
+      - alertname: PoolwatchNewRepeatedQuery
+        eval_time: 30m
+        exp_alerts: &repeated
+          - exp_labels: {job: shop, pool: main, scope: GET /orders, severity: info}
+            exp_annotations:
+              summary: New N+1 query on pool main
+              description: shop has begun to run one statement in a loop in GET /orders. Its log has the line.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchnewrepeatedquery
+      - alertname: PoolwatchNewRepeatedQuery
+        eval_time: 85m
+        exp_alerts: *repeated
+      - {alertname: PoolwatchNewRepeatedQuery, eval_time: 95m, exp_alerts: []}
+
+  - name: a known N+1 is not new after a rollout
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_findings_total{job="shop", instance="a", pool="main", kind="repeated_query", scope="GET /orders"}'
+        values: 1+1x70 stale
+      - series: 'poolwatch_findings_total{job="shop", instance="b", pool="main", kind="repeated_query", scope="GET /orders"}'
+        values: _x200 1+1x30
+    alert_rule_test:
+      - {alertname: PoolwatchNewRepeatedQuery, eval_time: 205m, exp_alerts: []}
+
+  - name: 2 × 50 is over 100 less 3
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 50x20
+      - series: 'poolwatch_budget_server_limit{job="shop", instance="a", pool="main"}'
+        values: 100x20
+      - series: 'poolwatch_budget_reserved_slots{job="shop", instance="a", pool="main"}'
+        values: 3x20
+      - series: 'poolwatch_connections_max{job="shop", instance="b", pool="main"}'
+        values: 50x20
+      - series: 'poolwatch_budget_server_limit{job="shop", instance="b", pool="main"}'
+        values: 100x20
+      - series: 'poolwatch_budget_reserved_slots{job="shop", instance="b", pool="main"}'
+        values: 3x20
+    alert_rule_test:
+      - alertname: PoolwatchFleetOverLimit
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {server: 'main in shop', severity: warning}
+            exp_annotations:
+              summary: Pools may open more connections than main in shop allows
+              description: Together they may open 100, which is more than ServerLimit less ReservedSlots.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchfleetoverlimit
+
+  - name: jobs and databases share a server, and an unlimited pool counts what it has open
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="db:5432/shop"}'
+        values: 50x20
+      - series: 'poolwatch_budget_server_limit{job="shop", instance="a", pool="db:5432/shop"}'
+        values: 100x20
+      - series: 'poolwatch_budget_reserved_slots{job="shop", instance="a", pool="db:5432/shop"}'
+        values: 3x20
+      - series: 'poolwatch_connections_max{job="mail", instance="a", pool="db:5432/mail"}'
+        values: 0x20
+      - series: 'poolwatch_connections{job="mail", instance="a", pool="db:5432/mail", state="idle"}'
+        values: 60x20
+    alert_rule_test:
+      - alertname: PoolwatchFleetOverLimit
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {server: 'db:5432', severity: warning}
+            exp_annotations:
+              summary: Pools may open more connections than db:5432 allows
+              description: Together they may open 110, which is more than ServerLimit less ReservedSlots.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchfleetoverlimit
+
+  - name: a limit without reserved slots is a limit
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 101x20
+      - series: 'poolwatch_budget_server_limit{job="shop", instance="a", pool="main"}'
+        values: 100x20
+    alert_rule_test:
+      - alertname: PoolwatchFleetOverLimit
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {server: 'main in shop', severity: warning}
+            exp_annotations:
+              summary: Pools may open more connections than main in shop allows
+              description: Together they may open 101, which is more than ServerLimit less ReservedSlots.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchfleetoverlimit
+
+  - name: 97 fits, and a name or a loopback address means nothing across jobs
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 50x20
+      - series: 'poolwatch_budget_server_limit{job="shop", instance="a", pool="main"}'
+        values: 100x20
+      - series: 'poolwatch_budget_reserved_slots{job="shop", instance="a", pool="main"}'
+        values: 3x20
+      - series: 'poolwatch_connections_max{job="shop", instance="b", pool="main"}'
+        values: 47x20
+      - series: 'poolwatch_connections_max{job="mail", instance="a", pool="main"}'
+        values: 60x20
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="localhost:5432/shop"}'
+        values: 60x20
+      - series: 'poolwatch_budget_server_limit{job="shop", instance="a", pool="localhost:5432/shop"}'
+        values: 100x20
+      - series: 'poolwatch_budget_reserved_slots{job="shop", instance="a", pool="localhost:5432/shop"}'
+        values: 3x20
+      - series: 'poolwatch_connections_max{job="mail", instance="a", pool="localhost:5432/shop"}'
+        values: 60x20
+    alert_rule_test:
+      - {alertname: PoolwatchFleetOverLimit, eval_time: 10m, exp_alerts: []}
+
+  - name: a transaction pooler shares server slots
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="main"}'
+        values: 500x20
+      - series: 'poolwatch_budget_server_limit{job="shop", instance="a", pool="main"}'
+        values: 100x20
+      - series: 'poolwatch_budget_reserved_slots{job="shop", instance="a", pool="main"}'
+        values: 3x20
+      - series: 'poolwatch_budget_pooler_info{job="shop", instance="a", pool="main", mode="transaction"}'
+        values: 1x20
+    alert_rule_test:
+      - {alertname: PoolwatchFleetOverLimit, eval_time: 10m, exp_alerts: []}
