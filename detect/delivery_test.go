@@ -228,6 +228,22 @@ func TestControl(t *testing.T) {
 			deepOffset(t.Context(), p)
 			testenv.Eventually(t, func() bool { return after.Load() == 2 }, "a later handler was skipped")
 		},
+		"exporters hear all, and Recent keeps what was logged": func(t *testing.T, p *watchtest.Pool) {
+			var heard int
+			stop := detect.Subscribe(func(ctx context.Context, f *poolwatch.Finding) {
+				if f.Pool == p.Name && ctx == t.Context() {
+					heard++
+				}
+			})
+			deepOffset(t.Context(), p)
+			deepOffset(t.Context(), p)
+			stop()
+			deepOffset(t.Context(), p)
+			kept := slices.DeleteFunc(detect.Recent(), func(f poolwatch.Finding) bool { return f.Pool != p.Name })
+			if heard != 2 || len(kept) != 1 {
+				t.Errorf("heard %d, kept %d", heard, len(kept))
+			}
+		},
 		"a listener set inside the scope": func(t *testing.T, p *watchtest.Pool) {
 			l := new(listener)
 			inScope(t, func(ctx context.Context) { lookups(detect.Listen(ctx, l), p, 30) })

@@ -35,11 +35,6 @@ func New(pool *instrument.Pool, c Config, opened *callsite.Stack, target string)
 // Configure replaces the configuration.
 func (d *Detector) Configure(c Config) { d.config.Store(&c) }
 
-func detectorOf(p *instrument.Pool) *Detector {
-	d, _ := p.Rules().(*Detector)
-	return d
-}
-
 // CallEnded runs the rules on a statement or a failure. It is on the path of every query.
 func (d *Detector) CallEnded(call *instrument.Call) {
 	c := d.config.Load()

@@ -142,6 +142,27 @@ func TestStallSaysWhatEachHolderDoes(t *testing.T) {
 	}
 }
 
+func TestStallOfALeakyHandler(t *testing.T) {
+	const size = 30
+	p := watchtest.Postgres(t, poolwatch.WithStallThreshold(quickStall), poolwatch.WithoutFindings(poolwatch.IdlePin))
+	p.SetMaxOpenConns(size)
+	sites := make(chan string, size)
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		sites <- watchtest.NextLine()
+		must(p.BeginTx(t.Context(), nil))
+	}))
+	defer server.Close()
+	defer must(p.Conn(t.Context())).Close() // the oldest holder, but not the culprit
+	for range size - 1 {
+		check(must(server.Client().Get(server.URL)).Body.Close())
+	}
+	detect.EndDumpRest()
+	defer queue(t, p)()
+
+	only(t, p, want{Kind: poolwatch.PoolStalled, Site: <-sites, Count: size})
+	contains(t, awaitLog(t, p, 1)[0]["holders"].(string), "now back in net/http.(*conn).serve", " | and 5 more")
+}
+
 func TestOneFindingAndOneDumpForEachStall(t *testing.T) {
 	p := watchtest.Postgres(t, poolwatch.WithStallThreshold(quickStall))
 	p.SetMaxOpenConns(1)

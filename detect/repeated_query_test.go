@@ -79,9 +79,9 @@ func TestRepeatedQuery(t *testing.T) {
 			}
 			return site
 		}),
-		"from many goroutines": caught(160, func(ctx context.Context, p *watchtest.Pool) string {
+		"from more goroutines than a scope follows": caught(1200, func(ctx context.Context, p *watchtest.Pool) string {
 			p.SetMaxOpenConns(4)
-			together(159, func(i int) { lookup(ctx, p, i+1) })
+			together(1199, func(i int) { lookup(ctx, p, i%999+1) })
 			return lookup(ctx, p, 1000)
 		}),
 		"the line of most runs": caught(32, func(ctx context.Context, p *watchtest.Pool) string {
@@ -292,6 +292,10 @@ func TestRepeatedQueryStaysSilent(t *testing.T) {
 		}),
 		"a batch of claimed jobs": silent(func(ctx context.Context, p *watchtest.Pool) {
 			lookups(ctx, p, drain(p.QueryContext(ctx, claimSQL, 20)))
+		}),
+		"jobs claimed by an Exec": silent(func(ctx context.Context, p *watchtest.Pool) {
+			must(p.ExecContext(ctx, claimSQL, 20))
+			lookups(ctx, p, 20)
 		}),
 		"two pools": func(t *testing.T, p *watchtest.Pool) {
 			other := watchtest.Open(t, p.DSN)
