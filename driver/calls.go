@@ -68,7 +68,7 @@ func (c legacyConn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.
 	case opts.ReadOnly:
 		return nil, errors.New("sql: driver does not support read-only transactions")
 	}
-	tx, err := c.Begin() //nolint:staticcheck // old drivers have only this
+	tx, err := c.Begin()
 	if err == nil && ctx.Err() != nil {
 		_ = tx.Rollback()
 		return nil, ctx.Err()
@@ -91,11 +91,11 @@ func (run legacyQueryer) QueryContext(ctx context.Context, query string, args []
 type legacyStmt struct{ driver.Stmt }
 
 func (s legacyStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	return positional(ctx, args, s.Exec) //nolint:staticcheck // old drivers have only this
+	return positional(ctx, args, s.Exec)
 }
 
 func (s legacyStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	return positional(ctx, args, s.Query) //nolint:staticcheck // old drivers have only this
+	return positional(ctx, args, s.Query)
 }
 
 func positional[T any](ctx context.Context, args []driver.NamedValue, call func([]driver.Value) (T, error)) (none T, _ error) {

@@ -90,7 +90,7 @@ func (c *Connector) connect(ctx context.Context, closed func()) (driver.Conn, er
 	}
 	conn := &conn{raw: raw, calls: callsOf(raw), state: state, pool: c.pool, hooks: c.hooks, closed: closed}
 	if hooks.Interceptor != nil {
-		conn.calls.intercept(hooks.Interceptor)
+		conn.intercept(hooks.Interceptor)
 	}
 	return conn.variant(), nil
 }

@@ -131,7 +131,7 @@ func (l *load) operate(r *rand.Rand, id int64) {
 	defer func() {
 		switch p := recover(); p {
 		case nil:
-		case errInjected: //nolint:errorlint // it must be the very value
+		case errInjected:
 			l.panics.Add(1)
 		default:
 			panic(p)
