@@ -87,12 +87,14 @@ func handler(work func(context.Context)) http.Handler {
 func (s *store) serve(h http.Handler) (get func()) {
 	server := httptest.NewServer(h)
 	s.t.Cleanup(server.Close)
-	return func() {
-		resp, err := server.Client().Get(server.URL)
-		if s.must(err); err == nil {
-			defer resp.Body.Close()
-			_, err = io.Copy(io.Discard, resp.Body)
-			s.must(err)
-		}
+	return func() { s.get(server) }
+}
+
+func (s *store) get(server *httptest.Server) {
+	resp, err := server.Client().Get(server.URL)
+	if s.must(err); err == nil {
+		defer resp.Body.Close()
+		_, err = io.Copy(io.Discard, resp.Body)
+		s.must(err)
 	}
 }

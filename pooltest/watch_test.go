@@ -3,6 +3,8 @@ package pooltest_test
 import (
 	"context"
 	"database/sql"
+	"net"
+	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 
@@ -104,4 +106,33 @@ func TestWatchRefusesWhatItCannotSee(t *testing.T) {
 	for message, db := range map[string]*sql.DB{"is nil": nil, "not through poolwatch": open("pgx"), "is closed": open(poolwatch.DriverName)} {
 		failsOnce(t, run(t, func(f *fakeT) { pooltest.Watch(f, db) }), message)
 	}
+}
+
+func TestContextAsAServersBase(t *testing.T) {
+	s := newStore(t)
+	serve := func(work func(context.Context), requests int) []string {
+		return under(t, func(ctx context.Context) {
+			server := httptest.NewUnstartedServer(poolwatch.Middleware(handler(work)))
+			server.Config.BaseContext = func(net.Listener) context.Context { return ctx }
+			server.Start()
+			defer server.Close()
+			for range requests {
+				s.get(server)
+			}
+		})
+	}
+	passes(t, serve(s.lookupOne, 10))
+	failsOnce(t, serve(s.nPlusOne, 2), "repeated_query", s.lookupLine())
+	failsOnce(t, serve(s.leakTx, 2), "leaked_pin", s.openedLine())
+}
+
+func TestTheTestsOwnCancelHidesNoLeakOfAScope(t *testing.T) {
+	s := newStore(t)
+	failsOnce(t, under(t, func(ctx context.Context) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		ctx, end := poolwatch.StartScope(ctx, "job")
+		defer end()
+		s.leakTx(ctx)
+	}), "leaked_pin", s.openedLine())
 }

@@ -23,6 +23,8 @@ const (
 	providerHang = 3 * time.Second
 	// rowLock outlasts the shop's QueryTimeout.
 	rowLock = 1200 * time.Millisecond
+	// briefLock makes the requests of a burst overlap, however fast the database is.
+	briefLock = 30 * time.Millisecond
 	// pingAfter outlasts the second of rest after which pgx pings a connection before use.
 	pingAfter = 1100 * time.Millisecond
 )
@@ -87,14 +89,19 @@ func (s *script) storefront(ctx context.Context) {
 
 func (s *script) office(ctx context.Context) {
 	s.try(ctx, "kill a connection", s.killConnection)
-	s.try(ctx, "lock a row", s.lockRow)
+	s.whileLocked(ctx, rowLock, func() { s.send(ctx, "POST /office/stock/1") })
 	if s.db.postgres {
 		s.send(ctx, "POST /office/audit")
 		s.try(ctx, "drop a prepared statement", s.dropPrepared)
 	}
-	for range 12 {
-		s.burst(ctx, shop.PoolSize, "GET /office/sales?product=%d")
+	for range 8 {
+		s.whileLocked(ctx, briefLock, func() { s.burst(ctx, shop.PoolSize, "PUT /office/stock/1?units=%d") })
 	}
+	s.whileLocked(ctx, 4*briefLock, func() { // a client that gives up
+		ctx, cancel := context.WithTimeout(ctx, 2*briefLock)
+		defer cancel()
+		s.send(ctx, "PUT /office/stock/1?units=100")
+	})
 }
 
 func (s *script) reports(ctx context.Context) {
@@ -139,21 +146,23 @@ func (s *script) killConnection(ctx context.Context) error {
 	return nil
 }
 
-// lockRow is the warehouse's system, which updates a row and is slow to commit.
-func (s *script) lockRow(ctx context.Context) error {
-	tx, err := s.db.outside.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback()
-	if _, err := tx.ExecContext(ctx, `UPDATE stock SET units = units - 10 WHERE product_id = 1`); err != nil {
-		return err
-	}
+// whileLocked makes requests while another system updates a row and takes d to commit.
+func (s *script) whileLocked(ctx context.Context, d time.Duration, requests func()) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() { s.send(ctx, "POST /office/stock/1") })
-	pause(ctx, rowLock)
-	return tx.Commit()
+	s.try(ctx, "lock a row", func(ctx context.Context) error {
+		tx, err := s.db.outside.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback()
+		if _, err := tx.ExecContext(ctx, `UPDATE stock SET units = units - 10 WHERE product_id = 1`); err != nil {
+			return err
+		}
+		wg.Go(requests)
+		pause(ctx, d)
+		return tx.Commit()
+	})
 }
 
 // dropPrepared has the server forget a statement between its Prepare and its

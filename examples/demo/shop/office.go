@@ -15,11 +15,11 @@ func (s *Shop) totalStock(r *http.Request) (any, error) {
 	return units, err
 }
 
-// sales is one tile of a dashboard that loads eight at once.
-func (s *Shop) sales(r *http.Request) (any, error) {
-	var orders int
-	err := s.Office.QueryRowContext(r.Context(), `SELECT count(*) FROM orders WHERE product_id = $1`, number(r.FormValue("product"))).Scan(&orders)
-	return orders, err
+// setStock is called by the warehouse's scanners, which upload in bursts.
+func (s *Shop) setStock(r *http.Request) (any, error) {
+	units := number(r.FormValue("units"))
+	_, err := s.Office.ExecContext(r.Context(), `UPDATE stock SET units = $1 WHERE product_id = $2`, units, number(r.PathValue("id")))
+	return units, err
 }
 
 // restock is retried by InTx if somebody else changes the row first.

@@ -90,7 +90,7 @@ func (s *Shop) Handler() http.Handler {
 	mux.Handle("GET /search", route(s.search))
 	mux.Handle("GET /compare", route(s.compare))
 	mux.Handle("PUT /customers/{id}", route(s.rename))
-	mux.Handle("GET /office/sales", route(s.sales))
+	mux.Handle("PUT /office/stock/{id}", route(s.setStock))
 	mux.Handle("GET /office/prices", route(s.priceList))
 	mux.Handle("GET /office/health", route(s.health))
 	mux.Handle("POST /office/audit", route(s.audit))
