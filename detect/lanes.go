@@ -63,9 +63,12 @@ type markKey struct {
 // enter makes the goroutine's lane the current one. A scope on one goroutine
 // never touches the maps, and a recycled book keeps their memory.
 func (b *book) enter(goroutine int64) {
-	if b.lane.goroutine == goroutine {
-		return
+	if b.lane.goroutine != goroutine {
+		b.switchLane(goroutine)
 	}
+}
+
+func (b *book) switchLane(goroutine int64) {
 	if b.lane.goroutine != 0 {
 		if b.lanes == nil {
 			b.lanes, b.marks = map[int64]lane{}, map[markKey]mark{}
@@ -92,18 +95,16 @@ func (b *book) retry() {
 	b.retried = b.pass
 }
 
-// lastRun returns the current goroutine's last run of t, or else anyone's.
-func (b *book) lastRun(t *tally) (last mark, own bool) {
-	if t.last.goroutine != b.lane.goroutine {
-		if len(b.marks) >= maxLanes {
-			clear(b.marks)
-		}
-		b.marks[markKey{t.key, t.last.goroutine}] = t.last
-		m, ok := b.marks[markKey{t.key, b.lane.goroutine}]
-		if !ok {
-			return t.last, false
-		}
-		return m, true
+// switchRun makes t.last the current goroutine's last run of t, and reports
+// whether it has one. If not, t.last stays another goroutine's.
+func (b *book) switchRun(t *tally) bool {
+	if len(b.marks) >= maxLanes {
+		clear(b.marks)
 	}
-	return t.last, true
+	b.marks[markKey{t.key, t.last.goroutine}] = t.last
+	own, ok := b.marks[markKey{t.key, b.lane.goroutine}]
+	if ok {
+		t.last = own
+	}
+	return ok
 }

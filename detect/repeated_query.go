@@ -92,7 +92,8 @@ func (b *book) tallyRun(d *Detector, call *instrument.Call) {
 	}
 	t.inPass++
 	t.burst = max(t.burst, t.inPass)
-	t.last = mark{b.lane.goroutine, call.Key, b.pass, b.lane.pauses, b.pauses}
+	t.last.goroutine, t.last.key, t.last.pass = b.lane.goroutine, call.Key, b.pass
+	t.last.own, t.last.scope = b.lane.pauses, b.pauses
 	b.lane.previous = s
 }
 
@@ -110,9 +111,9 @@ func (t *tally) vote(call *instrument.Call) {
 // judge compares a run with the one before, and reports whether it is a turn
 // of a loop that is meant to repeat.
 func (b *book) judge(t *tally, call *instrument.Call) (turn bool) {
-	last, own := b.lastRun(t)
+	last, switched := &t.last, t.last.goroutine != b.lane.goroutine
 	paused, newPass := b.since(last.scope), b.pass > last.pass
-	if own {
+	if !switched || b.switchRun(t) {
 		t.reruns++
 		paused, newPass = b.lane.since(last.own), b.lane.pass > last.pass
 	}
@@ -140,7 +141,7 @@ func (b *book) judge(t *tally, call *instrument.Call) (turn bool) {
 	case newPass:
 		t.openers++
 	}
-	if t.inWalk++; turn || newPass || sameKey || advances || t.last.goroutine != b.lane.goroutine {
+	if t.inWalk++; turn || newPass || sameKey || advances || switched {
 		t.inWalk = 0
 	}
 	t.walk = max(t.walk, t.inWalk)
