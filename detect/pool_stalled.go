@@ -14,26 +14,27 @@ import (
 const maxHolders = 1000
 
 // stall is the watchdog's memory of a pool's waits. They show only in Stats,
-// which it reads once a round.
+// which are of any age up to a round, as scrapes refresh them too.
 type stall struct {
-	served   int64 // waits known to have got a connection, when Stats was last asked
-	gaveUp   int64 // the other waits, when the pool last had room and so no queue
-	returned instrument.Time
-	waits    int64 // WaitCount in the round before that return
-	reported bool
+	gaveUp    int64 // waits known to have ended with no connection
+	lastRound int64 // WaitCount before the last survey
+	returned  instrument.Time
+	waits     int64 // WaitCount some time before that return
+	reported  bool
 }
 
+// checkStall needs stats that were read before s was taken.
 func (d *Detector) checkStall(st *stall, s *instrument.Survey, stats instrument.Stats) {
 	full := stats.MaxOpenConnections > 0 && stats.InUse >= stats.MaxOpenConnections
-	unserved := stats.WaitCount - st.served
-	st.served = s.Served
-	if !full {
-		st.gaveUp = unserved
+	unserved := stats.WaitCount - s.Served
+	if !full { // and so there is no queue
+		st.gaveUp = max(st.gaveUp, unserved)
 	}
 	if s.Returned != st.returned {
-		st.returned, st.waits, st.reported = s.Returned, stats.WaitCount, false
+		st.returned, st.waits, st.reported = s.Returned, st.lastRound, false
 	}
-	// A wait in the round of the last return may have been served by it.
+	st.lastRound = stats.WaitCount
+	// A wait shortly before the last return may have been served by it.
 	waiting := stats.WaitCount > st.waits && unserved > st.gaveUp
 	stuck := s.At.Sub(s.Moved)
 	if st.reported || !full || !waiting || stats.At < s.Moved || stuck < d.config.Load().Stall {

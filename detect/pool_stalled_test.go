@@ -213,6 +213,25 @@ func TestPoolStalled(t *testing.T) {
 			queue(t, p)()
 			only(t, p, want{Kind: poolwatch.PoolStalled, Site: site, Count: 1})
 		},
+		"a scrape just as it begins": func(t *testing.T, p *watchtest.Pool) {
+			p.SetMaxOpenConns(1)
+			check(p.Ping())
+			time.Sleep(200 * time.Millisecond) // the watchdog rests, so its next round is a whole one away
+			check(p.Ping())
+			defer must(p.Conn(t.Context())).Close()
+			defer queue(t, p)()
+			p.Snapshot()
+			p.Await(poolwatch.PoolStalled)
+		},
+		"silent for a waiter that gave up long ago": func(t *testing.T, p *watchtest.Pool) {
+			p.SetMaxOpenConns(1)
+			conn := must(p.Conn(t.Context()))
+			queue(t, p)()
+			time.Sleep(500 * time.Millisecond)
+			check(conn.Close())
+			p.MustExec("SELECT pg_sleep($1)", pastLeak.Seconds())
+			p.Silent()
+		},
 		"dials that hang": func(t *testing.T, _ *watchtest.Pool) {
 			mute := must(net.Listen("tcp", "127.0.0.1:0"))
 			defer mute.Close()

@@ -30,8 +30,8 @@ func (d *Detector) look() {
 	if d.pool.Closed() {
 		return
 	}
-	survey := d.pool.Survey()
 	stats := d.pool.Stats() // those asked for in the last round
+	survey := d.pool.Survey()
 	d.pool.RefreshStats(nil)
 
 	for i := range survey.Pins {
