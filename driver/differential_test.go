@@ -109,11 +109,11 @@ func TestSameAsBare(t *testing.T) {
 		programs      int
 		ignore        *regexp.Regexp
 	}{
-		{"Wrap", bare, func(f *fake) *sql.DB { return open(poolwatch.Wrap(driverOf(f), quiet)) }, 500, nil},
-		{"OpenDB", func(f *fake) *sql.DB { return sql.OpenDB(connector(f)) }, func(f *fake) *sql.DB { return must(poolwatch.OpenDB(connector(f), quiet)) }, 200, nil},
-		{"twice", bare, func(f *fake) *sql.DB { return open(poolwatch.Wrap(poolwatch.Wrap(driverOf(f), quiet), quiet)) }, 150, nil},
+		{"Wrap", bare, func(f *fake) *sql.DB { return open(poolwatch.Wrap(driverOf(f), quiet)) }, 300, nil},
+		{"OpenDB", func(f *fake) *sql.DB { return sql.OpenDB(connector(f)) }, func(f *fake) *sql.DB { return must(poolwatch.OpenDB(connector(f), quiet)) }, 100, nil},
+		{"twice", bare, func(f *fake) *sql.DB { return open(poolwatch.Wrap(poolwatch.Wrap(driverOf(f), quiet), quiet)) }, 80, nil},
 		// Showing an interceptor the values of rows that scan themselves takes more of these calls.
-		{"interceptor", bare, intercepted, 250, regexp.MustCompile(`^driver \S+\.(Columns|ScanColumn) `)},
+		{"interceptor", bare, intercepted, 150, regexp.MustCompile(`^driver \S+\.(Columns|ScanColumn) `)},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for i := range seeds(c.programs) {

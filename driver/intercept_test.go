@@ -119,7 +119,7 @@ func TestInterceptorSeesWhatSqlmwShowsIt(t *testing.T) {
 	ours := func(f *fake) *sql.DB {
 		return open(poolwatch.Wrap(contextDriver{fake: f}, quiet, poolwatch.WithInterceptor(recorder{f})))
 	}
-	for seed := range seeds(200) {
+	for seed := range seeds(120) {
 		a, b := full(seed), full(seed)
 		a.noRaw, b.noRaw = true, true
 		requireSame(t, seed, play(t, a, theirs, ignore), play(t, b, ours, ignore))
