@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"reflect"
 )
 
 // The codes of errors that have no SQLSTATE. The rest are [Other].
@@ -16,7 +17,7 @@ const (
 // ErrorCode returns all that may be told of err: its SQLSTATE or its class.
 func ErrorCode(err error) string {
 	var state interface{ SQLState() string }
-	if errors.As(err, &state) {
+	if errors.As(err, &state) && !nilPointer(state) {
 		if code := state.SQLState(); IsSQLState(code) {
 			return code
 		}
@@ -30,6 +31,12 @@ func ErrorCode(err error) string {
 		return CodeDeadline
 	}
 	return Other
+}
+
+// nilPointer guards against an error that database/sql would only have passed on.
+func nilPointer(v any) bool {
+	rv := reflect.ValueOf(v)
+	return rv.Kind() == reflect.Pointer && rv.IsNil()
 }
 
 // IsSQLState reports whether code came from the server.

@@ -30,7 +30,7 @@ func (call *Call) Prepared() (closed func()) {
 
 // CloseStmt closes a statement and reports it. That is no use of the pin:
 // database/sql does it after a return, or for another goroutine.
-func (c *Conn) CloseStmt(stmt driver.Stmt, closed func()) error {
+func (c *Conn) CloseStmt(stmt driver.Stmt, closed func()) (err error) {
 	wasIdle := c.pinned && c.activity == idle
 	if wasIdle {
 		now := Now()
@@ -38,19 +38,20 @@ func (c *Conn) CloseStmt(stmt driver.Stmt, closed func()) error {
 		c.advanceLocked(busy, now)
 		c.mu.Unlock()
 	}
-	err := stmt.Close()
-	if wasIdle {
-		c.pause(Now())
-	}
-	c.continued = false
-	c.mu.Lock()
-	c.stmts--
-	if errors.Is(err, driver.ErrBadConn) {
-		c.counters.countBad(OpClose, false)
-	}
-	c.mu.Unlock()
-	if closed != nil {
-		closed()
-	}
-	return err
+	defer func() { // the driver may panic
+		if wasIdle {
+			c.pause(Now())
+		}
+		c.continued = false
+		c.mu.Lock()
+		c.stmts--
+		if errors.Is(err, driver.ErrBadConn) {
+			c.counters.countBad(OpClose, false)
+		}
+		c.mu.Unlock()
+		if closed != nil {
+			closed()
+		}
+	}()
+	return stmt.Close()
 }
