@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -67,13 +66,11 @@ func TestWithPrometheus(t *testing.T) {
 	databases := []string{testenv.Postgres(t), testenv.Postgres(t)}
 	demo := buildDemo(t)
 	targets := []string{loopback(testenv.FreePort(t)), loopback(testenv.FreePort(t))}
-	var classic, native server
-	var wg sync.WaitGroup
-	wg.Go(func() { classic = startPrometheus(t, targets, false) })
-	wg.Go(func() { native = startPrometheus(t, targets, true) })
-	wg.Wait()
-	if t.Failed() {
-		return
+	classic, native := startPrometheus(t, targets, false), startPrometheus(t, targets, true)
+	for _, s := range []server{classic, native} {
+		testenv.Eventually(t, func() bool {
+			return len(must(s.ask(t.Context(), target{Expr: "up", Instant: true}))) == len(targets)
+		}, "Prometheus does not scrape")
 	}
 	for i, address := range targets {
 		startDemo(t, demo, address, databases[i])

@@ -86,8 +86,8 @@ scrape_configs:
 			args = append(args, "--enable-feature=native-histograms")
 		}
 		return dir.Start(ctx, func() bool {
-			up, _, _, err := s.Query(ctx, "up", time.Now()) // the first scrape comes seconds after the start
-			return err == nil && len(up.(model.Vector)) > 0
+			_, err := s.ask(ctx, target{Expr: "up", Instant: true})
+			return err == nil
 		}, program, args...)
 	}); err != nil {
 		t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
@@ -40,12 +41,16 @@ func BenchmarkScrape(b *testing.B) {
 
 	b.Run("whole", func(b *testing.B) {
 		b.ReportAllocs()
+		best := time.Hour // on a busy machine the mean is mostly waiting for a core
 		for b.Loop() {
+			start := time.Now()
 			text := expfmt.NewEncoder(io.Discard, expfmt.NewFormat(expfmt.TypeTextPlain))
 			for _, f := range must(r.Gather()) {
 				check(text.Encode(f))
 			}
+			best = min(best, time.Since(start))
 		}
+		b.ReportMetric(best.Seconds()*1000, "best-ms")
 	})
 	b.Run("gather", func(b *testing.B) {
 		for b.Loop() {
