@@ -10,7 +10,7 @@ import (
 
 // A benchmark of a pool that records nothing would look very good.
 func TestEveryPathIsRecorded(t *testing.T) {
-	queries := map[string]int64{"Transaction of three": 3, "Request with ten queries": 10}
+	queries := map[string]int64{"Transaction of three": 3, "Scope with ten queries": 10, "The same through Middleware": 10}
 	for _, p := range paths {
 		s, err := openOurs(null{rows: 1}, p.name)
 		if err != nil {

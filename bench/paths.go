@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"sync"
 	"time"
+
+	"github.com/poolwatch/poolwatch"
 )
 
 // batch is long enough to carry its share of garbage collection.
@@ -26,7 +28,8 @@ var paths = []path{
 	{"QueryRow", 1, queryRow},
 	{"Prepared Exec", 0, preparedExec},
 	{"Transaction of three", 1, transaction},
-	{"Request with ten queries", 3, request},
+	{"Scope with ten queries", 3, scope},
+	{"The same through Middleware", 3, request},
 	{"QueryRow, four goroutines", 1, parallel},
 }
 
@@ -89,6 +92,20 @@ func transaction(ctx context.Context, s subject, texts []string) work {
 	})
 }
 
+func scope(ctx context.Context, s subject, texts []string) work {
+	return each(func(i int) (err error) {
+		ctx, end := ctx, func() {}
+		if s.ours {
+			ctx, end = poolwatch.StartScope(ctx, "job")
+		}
+		for j := 10 * i; j < 10*i+10 && err == nil; j++ {
+			err = lookup(ctx, s.db, texts[j%len(texts)], j)
+		}
+		end()
+		return err
+	})
+}
+
 func request(ctx context.Context, s subject, texts []string) work {
 	return routes(ctx, s, texts, 1)
 }
@@ -107,8 +124,8 @@ func routes(ctx context.Context, s subject, texts []string, n int) work {
 		})
 	}
 	var handler http.Handler = mux
-	if s.middleware != nil {
-		handler = s.middleware(mux)
+	if s.ours {
+		handler = poolwatch.Middleware(mux)
 	}
 	w := httptest.NewRecorder()
 	return each(func(i int) error {

@@ -5,7 +5,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 
 	xsam "github.com/XSAM/otelsql"
@@ -22,8 +21,8 @@ import (
 
 // subject is a pool on the do-nothing driver, bare or behind a wrapper.
 type subject struct {
-	db         *sql.DB
-	middleware func(http.Handler) http.Handler // nil for those that have none
+	db   *sql.DB
+	ours bool // the others have no scopes
 }
 
 // registry has the collector, so that every run pays for it.
@@ -50,7 +49,7 @@ func openOurs(c driver.Connector, name string) (subject, error) {
 		return subject{}, err
 	}
 	s := pooled(db)
-	s.middleware = poolwatch.Middleware
+	s.ours = true
 	return s, nil
 }
 

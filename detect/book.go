@@ -24,6 +24,7 @@ const (
 type book struct {
 	pools   []poolUse
 	tallies []tally
+	seen    [4]uint64 // a bit for each shape, which spares most new ones the search
 	index   map[tallyKey]int
 	written map[string]write
 
@@ -108,26 +109,42 @@ func (b *book) count(d *Detector, call *instrument.Call) {
 
 // tallyOf returns the tally for key, made if need be, or nil if there is no room.
 func (b *book) tallyOf(key tallyKey) *tally {
-	if b.index == nil {
-		for i := range b.tallies {
-			if b.tallies[i].key == key {
-				return &b.tallies[i]
-			}
+	word, bit := &b.seen[key.shape>>6%uint64(len(b.seen))], uint64(1)<<(key.shape%64)
+	if *word&bit != 0 {
+		if t := b.find(key); t != nil {
+			return t
 		}
-	} else if i, ok := b.index[key]; ok {
-		return &b.tallies[i]
 	}
+	*word |= bit
 	if len(b.tallies) == maxTallies && !b.makeRoom() {
 		key.detector.pool.Overflow(instrument.LimitScopeShapes)
 		return nil
 	}
-	b.tallies = append(b.tallies, tally{key: key})
+	// Spare capacity is kept zero, so a new tally needs only its key written.
+	n := len(b.tallies)
+	b.tallies = slices.Grow(b.tallies, 1)[:n+1]
+	b.tallies[n].key = key
 	if b.index != nil {
-		b.index[key] = len(b.tallies) - 1
+		b.index[key] = n
 	} else if len(b.tallies) == indexFrom {
 		b.reindex()
 	}
-	return &b.tallies[len(b.tallies)-1]
+	return &b.tallies[n]
+}
+
+func (b *book) find(key tallyKey) *tally {
+	if b.index != nil {
+		if i, ok := b.index[key]; ok {
+			return &b.tallies[i]
+		}
+		return nil
+	}
+	for i := range b.tallies {
+		if b.tallies[i].key == key {
+			return &b.tallies[i]
+		}
+	}
+	return nil
 }
 
 // makeRoom drops the shapes that ran once. If that frees little it is not

@@ -18,7 +18,7 @@ func Middleware(next http.Handler) http.Handler {
 		s := newScope(r.Context(), instrument.ScopeLimit() > 0 && !asksForStream(r))
 		inner := r.WithContext(s)
 		s.request, s.writer = inner, w
-		s.state.Follow(&inner.Pattern)
+		s.state.Begin("", &inner.Pattern)
 		s.route = routeOf(mux, r)
 		defer s.endRequest(r)
 		next.ServeHTTP(w, inner)

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -30,10 +31,7 @@ type scope struct {
 // StartScope begins a scope. The func ends it; further calls do nothing.
 func StartScope(ctx context.Context, name string) (context.Context, func()) {
 	s := newScope(ctx, true)
-	if name == "" {
-		name = "unnamed"
-	}
-	s.state.SetName(name)
+	s.state.Begin(cmp.Or(name, "unnamed"), nil)
 	return s, s.end
 }
 

@@ -80,7 +80,7 @@ func (c *Conn) beginFirst(call *Call) {
 	if call.Statement != nil {
 		c.opening = call.Statement
 		c.published.Store(c.pin.seq<<1 | 1)
-		call.Start = Now()
+		call.Start = c.clock.now()
 		call.Duration = c.since.Sub(call.Start) // takes the reset off
 	}
 }
@@ -90,7 +90,7 @@ func (c *Conn) beginLater(ctx context.Context, call *Call) {
 	if c.pin.TxStack != nil {
 		call.Tx = &c.tx
 	}
-	now := Now()
+	now := c.clock.now()
 	call.Start = now
 	if call.Op == OpQuery && scansPromptly(call.Stack) {
 		c.stepIn()
@@ -106,7 +106,7 @@ func (c *Conn) beginLater(ctx context.Context, call *Call) {
 // Finish reports that the call has returned err, and has left no rows.
 func (call *Call) Finish(err error) {
 	c := call.conn
-	call.End = Now()
+	call.End = c.clock.now()
 	if err != nil {
 		call.fail(call.Op, err)
 	}
@@ -117,7 +117,7 @@ func (call *Call) Finish(err error) {
 // executes what the driver would not run directly.
 func (call *Call) Skipped() {
 	c := call.conn
-	c.pause(Now())
+	c.pause(c.clock.now())
 	c.continued, c.carried = true, call.Start
 	call.forget()
 }

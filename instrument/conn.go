@@ -33,8 +33,9 @@ type Conn struct {
 	handoffs  int64           // the pool's, when dialled for a waiter; else -1
 	current   *Call           // is charged for busy time
 	untimed   *Call           // reads rows without the clock; see rows.go
-	slot      *atomic.Pointer[Conn]
+	slot      *atomic.Uint64  // in holders
 	tx        Tx
+	clock     stopwatch
 
 	step      uint32      // odd inside Next; see rows.go
 	attention atomic.Bool // sends the next row through the slow path
@@ -79,7 +80,7 @@ func (c *Conn) Reset(ctx context.Context, err error) {
 	}
 	if c.pin.Kind == PinConn {
 		c.first = false
-		c.pause(Now())
+		c.pause(c.clock.now())
 	}
 }
 
@@ -88,7 +89,7 @@ func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack) {
 		c.dropPin()
 		c.pool.missedReturn()
 	}
-	now, goroutine := Now(), goid.Get()
+	now, goroutine := c.clock.now(), goid.Get()
 	p := &c.pin
 	p.seq++
 	p.Kind, p.Start, p.Idle, p.Goroutine, p.HoldsSession = kindOf(&stack.SQL), now, 0, goroutine, false
@@ -107,9 +108,11 @@ func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack) {
 	}
 	c.published.Store(p.seq << 1)
 	c.pool.wake()
-	for i, held := 0, holding(goroutine); i < len(held); i++ {
-		if held[i].Pool == c.pool {
-			c.pool.rules.Nested(&held[i], p)
+	if c.pool.mayHold(goroutine) {
+		for _, held := range c.pool.heldBy(goroutine) {
+			if held.conn != c {
+				c.pool.rules.Nested(&held, p)
+			}
 		}
 	}
 }
@@ -152,7 +155,7 @@ func (c *Conn) countWait() {
 func (c *Conn) Raw() {
 	c.ensurePin(context.Background(), callsite.Capture())
 	c.first = false
-	c.resume(nil, busy, Now())
+	c.resume(nil, busy, c.clock.now())
 }
 
 // Return reports that the connection is going back to the pool, and whether
@@ -166,7 +169,7 @@ func (c *Conn) Return(valid bool) {
 }
 
 func (c *Conn) endPin() {
-	now := Now()
+	now := c.clock.now()
 	c.mu.Lock()
 	c.endPinLocked(now)
 	c.mu.Unlock()

@@ -6,26 +6,39 @@ import (
 	"github.com/petermattis/goid"
 )
 
-// holders finds the transactions and rows of a goroutine without a lock. A
-// bucket is one cache line; a holder that finds its bucket full is left out.
-var holders [1024][8]atomic.Pointer[Conn]
+// holders tells, without a lock, whether a goroutine holds a transaction or
+// rows. It seldom does when asked, and only then are the pins looked for. A slot
+// has the goroutine's id above a few bits of its pool's. A bucket is one cache
+// line; a holder that finds its bucket full is left out.
+var holders [1024][8]atomic.Uint64
 
-func bucketOf(goroutine int64) *[8]atomic.Pointer[Conn] {
+const poolBits = 16
+
+func bucketOf(goroutine int64) *[8]atomic.Uint64 {
 	return &holders[uint64(goroutine)%uint64(len(holders))]
 }
+
+func holderKey(goroutine int64, p *Pool) uint64 { return uint64(goroutine)<<poolBits | uint64(p.id) }
 
 // hold lists c under the goroutine that is using it.
 func (c *Conn) hold(goroutine int64) {
 	c.unhold()
-	bucket := bucketOf(goroutine)
+	bucket, key := bucketOf(goroutine), holderKey(goroutine, c.pool)
 	for i := range bucket {
-		if slot := &bucket[i]; slot.Load() == nil && slot.CompareAndSwap(nil, c) {
+		if slot := &bucket[i]; slot.Load() == 0 && slot.CompareAndSwap(0, key) {
 			c.slot = slot
 			break
 		}
 	}
 	if s := c.pin.Tag.Scope; s != nil && (c.slot == nil || goroutine != s.owner) {
 		c.countInScope()
+	}
+}
+
+func (c *Conn) unhold() {
+	if c.slot != nil {
+		c.slot.Store(0)
+		c.slot = nil
 	}
 }
 
@@ -36,32 +49,56 @@ func (c *Conn) countInScope() {
 	}
 }
 
-func (c *Conn) unhold() {
-	if c.slot != nil {
-		c.slot.Store(nil)
-		c.slot = nil
-	}
+// mayHold reports whether the goroutine is listed for the pool.
+func (p *Pool) mayHold(goroutine int64) bool {
+	b, key := bucketOf(goroutine), holderKey(goroutine, p)
+	return b[0].Load() == key || b[1].Load() == key || b[2].Load() == key || b[3].Load() == key ||
+		b[4].Load() == key || b[5].Load() == key || b[6].Load() == key || b[7].Load() == key
 }
 
 // Holding returns the transactions and rows, in any pool, that the calling
 // goroutine was the last to use.
-func Holding() []Pin { return holding(goid.Get()) }
-
-func holding(goroutine int64) (pins []Pin) {
-	bucket := bucketOf(goroutine)
-	for i := range bucket {
-		if c := bucket[i].Load(); c != nil {
-			pins = c.appendIfHeld(pins, goroutine)
+func Holding() (pins []Pin) {
+	goroutine := goid.Get()
+	if !listed(goroutine) {
+		return nil
+	}
+	for _, p := range Pools() {
+		if p.mayHold(goroutine) {
+			pins = append(pins, p.heldBy(goroutine)...)
 		}
 	}
 	return pins
 }
 
-func (c *Conn) appendIfHeld(pins []Pin, goroutine int64) []Pin {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.pinnedLocked() && c.pin.Goroutine == goroutine && c.pin.Blocks() && c.pool.seesReturns() {
-		pins = append(pins, c.viewLocked(Now()))
+// listed reports whether the goroutine is listed for any pool.
+func listed(goroutine int64) bool {
+	bucket := bucketOf(goroutine)
+	for i := range bucket {
+		if bucket[i].Load()>>poolBits == uint64(goroutine) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Pool) heldBy(goroutine int64) []Pin {
+	return p.pinsWhere(func(pin *Pin) bool { return pin.Goroutine == goroutine && pin.Blocks() })
+}
+
+// pinsWhere returns the pins that match. It calls match under the connection's lock.
+func (p *Pool) pinsWhere(match func(*Pin) bool) (pins []Pin) {
+	if !p.seesReturns() {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.conns {
+		c.mu.Lock()
+		if c.pinnedLocked() && match(&c.pin) {
+			pins = append(pins, c.viewLocked(Now()))
+		}
+		c.mu.Unlock()
 	}
 	return pins
 }

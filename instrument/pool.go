@@ -34,6 +34,7 @@ const (
 
 // Pool follows the connections of one *sql.DB.
 type Pool struct {
+	id       uint16 // tells it from most others
 	rules    Rules
 	branches callsite.Branches
 
@@ -65,9 +66,11 @@ type Pool struct {
 	idleTimeBefore  int64 // the part of MaxIdleTimeClosed from before Watch
 }
 
+var poolIDs atomic.Uint32
+
 // NewPool registers a pool. It calls newRules once, before any event.
 func NewPool(name string, s Settings, newRules func(*Pool) Rules) *Pool {
-	p := &Pool{branches: callsite.Learn(), conns: map[*Conn]struct{}{}, codes: map[string]struct{}{}, moved: Now(), handoffsAtClose: -1}
+	p := &Pool{id: uint16(poolIDs.Add(1)), branches: callsite.Learn(), conns: map[*Conn]struct{}{}, codes: map[string]struct{}{}, moved: Now(), handoffsAtClose: -1}
 	p.settings.Store(&s)
 	p.rules = newRules(p)
 	register(p, name)

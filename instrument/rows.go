@@ -65,7 +65,7 @@ func (call *Call) Opened() {
 	if c.activity == reading && !c.attention.Load() {
 		c.untimed = call
 	} else {
-		c.pause(Now())
+		c.pause(c.clock.now())
 		call.Answered = call.Duration
 	}
 	c.stepOut()
@@ -83,7 +83,8 @@ func (call *Call) EnterRows() {
 }
 
 func (call *Call) enterTimed() {
-	c, now := call.conn, Now()
+	c := call.conn
+	now := c.clock.now()
 	if !c.pinned {
 		return // rows that outlived the Conn.Raw that made them
 	}
@@ -116,7 +117,7 @@ func (call *Call) LeaveRow() {
 
 func (call *Call) leaveTimed() {
 	if c := call.conn; c.pinned {
-		c.pause(Now())
+		c.pause(c.clock.now())
 	}
 }
 
@@ -140,7 +141,7 @@ func (call *Call) Closed(err error) {
 		c.stepOut()
 		return
 	}
-	call.End = Now()
+	call.End = c.clock.now()
 	if err != nil && call.Code == "" { // drivers repeat the error of Next
 		call.fail(OpRows, err)
 	}

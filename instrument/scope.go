@@ -2,7 +2,6 @@ package instrument
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -66,9 +65,11 @@ func (s *Scope) SetName(name string) {
 	s.name, s.named = label(name), true
 }
 
-// Follow names the scope by *route, which the calling goroutine may yet write.
-// It must be called before the scope is used.
-func (s *Scope) Follow(route *string) { s.route, s.owner = route, goid.Get() }
+// Begin ties the scope to the calling goroutine, before it is used. If route is
+// not nil, the scope is named by *route, which that goroutine may yet write.
+func (s *Scope) Begin(name string, route *string) {
+	s.name, s.named, s.route, s.owner = label(name), name != "", route, goid.Get()
+}
 
 // Name returns the name; it is empty for a nil scope or one not yet routed.
 func (s *Scope) Name() string {
@@ -95,14 +96,15 @@ func (s *Scope) readRoute(goroutine int64) {
 
 // Pins returns the transactions, rows and Conns that the scope holds now.
 func (s *Scope) Pins() []Pin {
+	counted := s.held.Load() > 0
+	if !counted && !listed(s.owner) {
+		return nil
+	}
 	var pins []Pin
-	if s.held.Load() == 0 {
-		pins = holding(s.owner)
-	} else {
-		for _, p := range Pools() {
-			pins = append(pins, p.Pins()...)
+	for _, p := range Pools() {
+		if counted || p.mayHold(s.owner) {
+			pins = append(pins, p.pinsWhere(func(pin *Pin) bool { return pin.Tag.Scope == s && pin.Kind != PinExec })...)
 		}
 	}
-	pins = slices.DeleteFunc(pins, func(p Pin) bool { return p.Tag.Scope != s || p.Kind == PinExec })
 	return pins
 }

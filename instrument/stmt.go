@@ -11,7 +11,7 @@ import (
 // [Conn.CloseStmt].
 func (call *Call) Prepared() (closed func()) {
 	c := call.conn
-	call.End = Now()
+	call.End = c.clock.now()
 	c.prepared = true
 	c.mu.Lock()
 	c.counters.Prepared++
@@ -33,14 +33,14 @@ func (call *Call) Prepared() (closed func()) {
 func (c *Conn) CloseStmt(stmt driver.Stmt, closed func()) (err error) {
 	wasIdle := c.pinned && c.activity == idle
 	if wasIdle {
-		now := Now()
+		now := c.clock.now()
 		c.mu.Lock()
 		c.advanceLocked(busy, now)
 		c.mu.Unlock()
 	}
 	defer func() { // the driver may panic
 		if wasIdle {
-			c.pause(Now())
+			c.pause(c.clock.now())
 		}
 		c.continued = false
 		c.mu.Lock()

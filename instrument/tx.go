@@ -38,7 +38,8 @@ func (tx *Tx) Attached(key any) any { return tx.attached[key] }
 
 // Began reports that the call has begun a transaction.
 func (call *Call) Began(readOnly bool) {
-	c, now := call.conn, Now()
+	c := call.conn
+	now := c.clock.now()
 	tx := &c.tx
 	tx.Pool, tx.Ctx, tx.Tag, tx.Stack, tx.Start = c.pool, call.Ctx, call.Tag, call.Stack, call.Start
 	c.readOnly = c.readOnly || readOnly
@@ -67,7 +68,7 @@ func (c *Conn) BeginEnd(call *Call, outcome Outcome) {
 	if tx.Outcome = outcome; outcome == Committed {
 		op = OpCommit
 	}
-	*call = Call{conn: c, Pool: c.pool, Op: op, Ctx: tx.Ctx, Tag: tx.Tag, Stack: tx.Stack, Tx: tx, ReadOnly: c.readOnly, Start: Now()}
+	*call = Call{conn: c, Pool: c.pool, Op: op, Ctx: tx.Ctx, Tag: tx.Tag, Stack: tx.Stack, Tx: tx, ReadOnly: c.readOnly, Start: c.clock.now()}
 	c.continued = false
 	c.resume(call, busy, call.Start)
 }
@@ -79,7 +80,7 @@ func (call *Call) Ended(err error) {
 		return
 	}
 	tx := &c.tx
-	call.End, tx.Code = Now(), ""
+	call.End, tx.Code = c.clock.now(), ""
 	if err != nil {
 		call.fail(call.Op, err)
 		if call.Op == OpCommit {

@@ -1,0 +1,64 @@
+package instrument
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// anchorLife is how long a stopwatch counts on from a reading of the clock.
+	anchorLife = 10 * time.Millisecond
+	// maxDrift is how closely two rates in a row must agree to be trusted.
+	maxDrift = 1e-4
+	// maxAnchorTicks rejects an anchor that was interrupted while it was taken.
+	maxAnchorTicks = 1000
+)
+
+// stopwatch is one connection's cheaper [Now]. Reading the clock is the largest
+// cost of a query, and most of that is the kernel's care in turning the CPU's
+// counter into time. So for a few milliseconds after each real reading it scales
+// the counter itself, by the rate between its last two readings. Anything odd,
+// such as a jump of the counter or a change of rate, leads back to the clock.
+// The zero stopwatch always reads the clock.
+type stopwatch struct {
+	enabled bool
+	life    uint64 // of the anchor, in ticks; 0 while it is not trusted
+	ticks   uint64 // the anchor
+	at      Time
+	rate    float64 // nanoseconds a tick
+	last    Time
+}
+
+func newStopwatch() stopwatch {
+	// Inside a testing/synctest bubble, time has no monotonic part and no rate.
+	now := time.Now()
+	return stopwatch{enabled: now != now.Round(0) && ticksKeepTime()} //nolint:staticcheck // Equal ignores that part
+}
+
+func (w *stopwatch) now() Time {
+	if w.life != 0 {
+		if n := readTicks() - w.ticks; n < w.life {
+			w.last = max(w.last, w.at+Time(float64(int64(n))*w.rate))
+			return w.last
+		}
+	}
+	if !w.enabled {
+		return Now()
+	}
+	return w.anchor(readTicks(), Now(), readTicks())
+}
+
+// anchor takes a reading of the clock made between two of the counter.
+func (w *stopwatch) anchor(before uint64, now Time, after uint64) Time {
+	w.life = 0
+	if span := now.Sub(w.at); span >= anchorLife && after-before <= maxAnchorTicks {
+		ticks := before + (after-before)/2
+		rate := float64(span) / float64(ticks-w.ticks)
+		if math.Abs(rate/w.rate-1) <= maxDrift {
+			w.life = uint64(float64(anchorLife) / rate)
+		}
+		w.ticks, w.at, w.rate = ticks, now, rate
+	}
+	w.last = max(w.last, now)
+	return w.last
+}

@@ -1,0 +1,11 @@
+//go:build gc && !purego
+
+#include "textflag.h"
+
+// func readTicks() uint64
+TEXT ·readTicks(SB), NOSPLIT|NOFRAME, $0-8
+	RDTSC
+	SHLQ $32, DX
+	ORQ  DX, AX
+	MOVQ AX, ret+0(FP)
+	RET
