@@ -220,7 +220,7 @@ func TestTransactionsStatementsAndErrorsAreCounted(t *testing.T) {
 	testenv.Eventually(t, func() bool { return p.Stats().OpenConnections == 0 }, "the cancelled transaction's connection was kept")
 
 	s := p.Snapshot()
-	equal(t, "outcomes", [4]int64(s.Transactions), [4]int64{1, 1, 1, 1})
+	equal(t, "outcomes", s.Transactions, [4]int64{1, 1, 1, 1})
 	equal(t, "codes", len(s.Errors), 2)
 	equal(t, "divisions by zero", s.Errors["22012"], 2)
 	equal(t, "unique violations", s.Errors["23505"], 1)

@@ -32,7 +32,7 @@ type stopwatch struct {
 func newStopwatch() stopwatch {
 	// Inside a testing/synctest bubble, time has no monotonic part and no rate.
 	now := time.Now()
-	return stopwatch{enabled: now != now.Round(0) && ticksKeepTime()} //nolint:staticcheck // Equal ignores that part
+	return stopwatch{enabled: now != now.Round(0) && ticksKeepTime()}
 }
 
 func (w *stopwatch) now() Time {
