@@ -18,7 +18,7 @@ func benchOtel(r *report) error {
 	r.table("With poolotel: nanoseconds (and allocations) added. The target is a ratio of 0.5 to XSAM.",
 		"Path", "Metrics", "XSAM", "Ratio", "Metrics and sampled spans", "XSAM", "Ratio")
 	sdk := sdktrace.NewTracerProvider(sdktrace.WithSyncer(tracetest.NewNoopExporter()))
-	for _, p := range paths {
+	for _, p := range append([]path{{name: "Floor of Exec: the SDK alone"}}, paths...) {
 		cells := []string{p.name}
 		for _, tracers := range []trace.TracerProvider{noop.NewTracerProvider(), sdk} {
 			c, err := compareOtel(r, p, tracers)
@@ -47,5 +47,8 @@ func compareOtel(r *report, p path, tracers trace.TracerProvider) (comparison, e
 	defer closeAll(bare, ours, peer)
 	ctx, parent := tracers.Tracer("bench").Start(context.Background(), "request")
 	defer parent.End()
+	if p.make == nil {
+		return compare(r.budget, exec(ctx, bare, texts), sdkOnly(ctx, bare, texts, tracers), exec(ctx, peer, texts))
+	}
 	return compare(r.budget, p.make(ctx, bare, texts), p.make(ctx, ours, texts), p.make(ctx, peer, texts))
 }
