@@ -187,26 +187,6 @@ func (p *parser) peekWord(text string) bool {
 	return strings.EqualFold(p.sql[i:p.skip(i, isNamePart)], text)
 }
 
-func (p *parser) noteName() {
-	f, t := p.top, &p.tok
-	switch {
-	case p.expect != noTable:
-		p.table, p.use, p.expect = *t, p.expect, noTable
-	case f.clause == inWith && (p.prev == kindComma || p.after(roleWith) || p.after(roleRecursive)):
-		if f.cte = *t; f.recursive {
-			p.declareCTE()
-		}
-	case f.condition && p.prev != kindCast:
-		// Neither a function nor the type in DATE '2000-01-01' is a column.
-		if c := p.peek(); c != '(' && c != '\'' && !p.after(roleAs) {
-			p.comparison = comparison{column: true}
-		}
-	}
-	if t.word != 0 {
-		p.noteKnownName(words[t.word].role)
-	}
-}
-
 func (p *parser) noteKnownName(r role) {
 	switch call := p.peek() == '('; {
 	case r == roleSessionLock && call:

@@ -29,7 +29,7 @@ type comparison struct {
 
 func (p *parser) noteOperator(op string) {
 	switch op {
-	case "=", "==":
+	case "==":
 		p.compare(compareEqual)
 	case "<", "<=", ">", ">=":
 		p.compare(compareRange)

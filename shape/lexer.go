@@ -1,6 +1,9 @@
 package shape
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 type kind uint8
 
@@ -27,13 +30,14 @@ const literal = -1
 
 type span struct{ start, end int }
 
+// A token is read back just after it is written, and a CPU stalls on a load
+// that spans two recent stores. The compiler keeps such loads out as long as
+// there are at most four fields, and kind and word are not neighbours.
 type token struct {
 	span
-	arg  int32 // of a value: its ordinal, 0 if that is unknown, or literal
 	kind kind
+	arg  int32 // of a value: its ordinal, 0 if that is unknown, or literal
 	word uint8 // index in words
-	// upper is set on a name that has upper-case letters.
-	upper bool
 }
 
 // Classes of bytes.
@@ -44,6 +48,8 @@ const (
 	isDollar
 	isOperator
 	isUpper = 'a' - 'A' // so that c|class&isUpper folds c
+	isWide  = 1 << 6    // beyond ASCII
+	isPlain = 1 << 7    // a name part that is written as it stands
 
 	isNamePart = isLetter | isDigit | isDollar
 )
@@ -55,10 +61,12 @@ var classes = func() (t [256]uint8) {
 			t[c] = isSpace
 		case c-'A' < 26:
 			t[c] = isLetter | isUpper
-		case c-'a' < 26 || c == '_' || c >= 0x80:
-			t[c] = isLetter
+		case c-'a' < 26 || c == '_':
+			t[c] = isLetter | isPlain
+		case c >= utf8.RuneSelf:
+			t[c] = isLetter | isWide
 		case c-'0' < 10:
-			t[c] = isDigit
+			t[c] = isDigit | isPlain
 		case c == '$':
 			t[c] = isDollar
 		case strings.IndexByte("+-*/<>=~!@#%^&|", c) >= 0:
@@ -68,12 +76,23 @@ var classes = func() (t [256]uint8) {
 	return t
 }()
 
+// punctuation holds the bytes that are a token by themselves, unless one of a certain class follows.
+var punctuation = [256]struct {
+	kind   kind
+	unless uint8
+}{
+	',': {kind: kindComma}, '(': {kind: kindOpen}, ')': {kind: kindClose}, ']': {kind: kindClose}, ';': {kind: kindSemicolon},
+	'.': {kindDot, isDigit}, '=': {kindOperator, isOperator},
+}
+
 // A lexer cuts text into tokens and drops whitespace and comments.
 type lexer struct {
 	sql     string
 	pos     int
 	tok     token
 	dialect Dialect
+	upper   bool // the last word has upper-case letters
+	wide    bool // some name may hold bytes beyond ASCII, so its UTF-8 needs a check
 
 	// broken is set when the text cannot be trusted from doubt on. Until
 	// then, doubt is the first place from which a stray quote would mislead.
@@ -93,7 +112,9 @@ func (l *lexer) at(i int) byte {
 	return 0
 }
 
-func (l *lexer) is(i int, class uint8) bool { return classes[l.at(i)]&class != 0 && i < len(l.sql) }
+func (l *lexer) is(i int, class uint8) bool {
+	return uint(i) < uint(len(l.sql)) && classes[l.sql[i]]&class != 0
+}
 
 // skip returns the end of the run of class that starts at i.
 func (l *lexer) skip(i int, class uint8) int {
@@ -122,98 +143,99 @@ func (l *lexer) fail(i int) {
 	l.emit(kindEnd, len(l.sql))
 }
 
-// next reads one token into l.tok.
+// next reads one token into l.tok. It handles words and punctuation, which
+// are most tokens, without a call.
 func (l *lexer) next() {
+	s, i := l.sql, l.pos
 	for {
-		s, i := l.sql, l.pos
-		var c, class byte
-		for ; ; i++ {
-			if uint(i) >= uint(len(s)) {
-				l.tok = token{}
-				return
-			}
-			c = s[i]
-			if class = classes[c]; class != isSpace {
-				break
-			}
+		if uint(i) >= uint(len(s)) {
+			l.tok = token{}
+			return
 		}
-		l.tok = token{span: span{start: i}}
+		c := s[i]
+		class := classes[c]
+		if class == isSpace {
+			i++
+			continue
+		}
 		if class&isLetter != 0 {
-			l.word(i)
+			break
+		}
+		if p := punctuation[c]; p.kind != kindEnd && !l.is(i+1, p.unless) {
+			l.tok, l.pos = token{span: span{i, i + 1}, kind: p.kind}, i+1
 			return
 		}
-		if class&isDigit != 0 {
-			l.number(i)
+		if c == '$' && l.dialect == MySQL && l.dollarStartsWord(i) {
+			break
+		}
+		if l.symbol(i) {
 			return
 		}
-		switch c {
-		case ',':
-			l.emit(kindComma, i+1)
-		case '(':
-			l.emit(kindOpen, i+1)
-		case ')', ']':
-			l.emit(kindClose, i+1)
-		case ';':
-			l.emit(kindSemicolon, i+1)
-		case '.':
-			if l.is(i+1, isDigit) {
-				l.number(i)
-			} else {
-				l.emit(kindDot, i+1)
-			}
-		case '\'':
-			l.quotedString(i, l.dialect == MySQL)
-		case '"', '`', '[':
-			l.quotedName(i)
-		case '$':
-			l.dollar(i)
-		case '?':
-			l.questionMark(i)
-		case ':', '@':
-			l.sigil(i)
-		case '=':
-			if l.is(i+1, isOperator) {
-				l.operator(i)
-			} else {
-				l.emit(kindOperator, i+1)
-			}
-		case '\\':
-			l.fail(i) // no dialect has one outside a string
-		case '-', '/', '#':
-			if l.comment(i) {
-				continue
-			}
-			l.operator(i)
-		default:
-			l.operator(i)
-		}
-		return
+		s, i = l.sql, l.pos
 	}
-}
 
-func (l *lexer) word(start int) {
-	s, i := l.sql, start
+	// A word starts at i.
+	start := i
 	var tail uint64
 	var all uint8
+	var c byte
 	for ; uint(i) < uint(len(s)); i++ {
-		class := classes[s[i]]
+		c = s[i]
+		class := classes[c]
 		if class&isNamePart == 0 {
 			break
 		}
 		all |= class
-		tail = tail<<8 | uint64(s[i]|class&isUpper)
+		tail = tail<<8 | uint64(c)
 	}
-	if i < len(s) && (s[i] == '\'' || s[i] == '&') && l.prefixedString(start, i) {
-		return
+	tail |= caseBits
+	l.upper = all&isUpper != 0
+	if all&isWide != 0 {
+		l.wide = true
 	}
-	l.tok.upper = all&isUpper != 0
-	l.emit(kindName, i)
-	// Most words are settled by their first slot, without a call.
-	if id := wordSlots[wordSlot(tail)]; id == 0 || words[id].tail == tail && i-start < 8 {
-		l.tok.word = id
-	} else {
-		l.tok.word = findWord(s[start:i], tail)
+	id := wordWithTail(tail)
+	l.tok, l.pos = token{span: span{start, i}, kind: kindName, word: id}, i
+	if c == '\'' || c == '&' || id != 0 && i-start >= 8 {
+		l.settleWord(tail)
 	}
+}
+
+// settleWord looks again at a word that may be a string's prefix, or that is longer than its tail.
+func (l *lexer) settleWord(tail uint64) {
+	t := &l.tok
+	t.word = 0
+	if c := l.at(t.end); c != '\'' && c != '&' || !l.prefixedString(t.start, t.end) {
+		t.word = findWord(l.text(t.span), tail)
+	}
+}
+
+// symbol reads the token at i, which is no word, or skips a comment and returns false.
+func (l *lexer) symbol(i int) bool {
+	l.tok = token{span: span{start: i}}
+	switch l.sql[i] {
+	case '0', '1', '2', '3', '4', '5', '6', '7', '8', '9', '.':
+		l.number(i)
+	case '\'':
+		l.quotedString(i, l.dialect == MySQL)
+	case '"', '`', '[':
+		l.quotedName(i)
+	case '$':
+		l.dollar(i)
+	case '?':
+		l.questionMark(i)
+	case ':', '@':
+		l.sigil(i)
+	case '\\':
+		l.fail(i) // no dialect has one outside a string
+	case '-', '/', '#':
+		if l.comment(i) {
+			return false
+		}
+		l.operator(i)
+	default:
+		l.operator(i)
+	}
+	return true
 }
 
 // number takes any letters that follow along with the digits: 0x1F, 1_000 and 12abc alike.

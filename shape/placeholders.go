@@ -8,8 +8,8 @@ const maxArgNames = 32766
 // numbered reads the digits at i as an ordinal, with any junk after them.
 func (l *lexer) numbered(i int) {
 	var n int64
-	for ; l.is(i, isDigit); i++ {
-		n = min(n*10+int64(l.sql[i]-'0'), math.MaxInt32/2)
+	for s := l.sql; uint(i) < uint(len(s)) && s[i]-'0' < 10; i++ {
+		n = min(n*10+int64(s[i]-'0'), math.MaxInt32/2)
 	}
 	l.args = max(l.args, int32(n))
 	l.emitValue(int32(n), l.skip(i, isLetter|isDigit))
@@ -44,14 +44,19 @@ func (l *lexer) questionMark(i int) {
 	}
 }
 
+// dollarStartsWord reports whether the dollar sign at i opens neither a placeholder nor a string.
+func (l *lexer) dollarStartsWord(i int) bool {
+	return !l.is(i+1, isDigit) && l.at(l.skip(i+1, isLetter|isDigit)) != '$'
+}
+
 func (l *lexer) dollar(i int) {
-	switch tagEnd := l.skip(i+1, isLetter|isDigit); {
-	case l.is(i+1, isDigit):
+	if l.is(i+1, isDigit) {
 		l.numbered(i + 1)
+		return
+	}
+	switch tagEnd := l.skip(i+1, isLetter|isDigit); {
 	case l.dialect != SQLite && l.at(tagEnd) == '$':
 		l.dollarString(i, tagEnd+1)
-	case l.dialect == MySQL:
-		l.word(i)
 	case l.dialect != SQLite || tagEnd == i+1:
 		l.fail(i) // perhaps a dollar quote with a malformed tag
 	default:

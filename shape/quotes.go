@@ -118,7 +118,11 @@ func (l *lexer) dollarString(start, body int) {
 
 // quotedName reads what starts with a double quote, a backtick or a bracket.
 func (l *lexer) quotedName(i int) {
-	c, plainEnd := l.sql[i], l.skip(i+1, isNamePart)
+	c, plainEnd := l.sql[i], l.skip(i+1, isPlain|isUpper)
+	if l.is(plainEnd, isNamePart) {
+		l.wide = true
+		plainEnd = l.skip(plainEnd, isNamePart)
+	}
 	k, end := kindQuoted, 0
 	if c == '"' && l.dialect != PostgreSQL {
 		k = kindEither
@@ -141,6 +145,7 @@ func (l *lexer) quotedName(i int) {
 		return
 	}
 	if plainEnd < end-1 {
+		l.wide = true
 		l.doubt = min(l.doubt, i) // with its closing quote missing, it would have swallowed SQL
 		if c == '`' && (l.dialect == PostgreSQL || l.dialect == Unknown) {
 			l.fail(i) // an operator in PostgreSQL, so what follows may hold literals

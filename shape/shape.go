@@ -51,7 +51,7 @@ func parse(d Dialect, sql string) *parser {
 		p.space(kindValue)
 		p.out = append(p.out, ellipsis...)
 	}
-	if !utf8.Valid(p.out) {
+	if p.wide && !utf8.Valid(p.out) {
 		p.out = bytes.ToValidUTF8(p.out, []byte(replacement))
 	}
 	return p

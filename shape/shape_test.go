@@ -2,6 +2,7 @@ package shape_test
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -276,5 +277,39 @@ func TestHashTellsHiddenNamesFromStrings(t *testing.T) {
 	}
 	if s := shape.Parse(sqlite, `select 1 from t where "a" < b and "c" = ?`); s.Traits.Has(shape.HasRange) || s.KeyHash != 0 {
 		t.Errorf("a hidden name counts as a value: %+v", s)
+	}
+}
+
+// "a.b" is read in one step where it can be, and "a . b" never is.
+func TestSpacesAroundADotChangeNothing(t *testing.T) {
+	for _, place := range []string{
+		"select %s", "select 1 from %s", "select 1 from t, %s x", "with %s as (select 1) select 1 from o",
+		"select 1 where %s = 1", "select 1 where 2 = 1::%s and $1 = $2", "select 1 where 1 = %s + $1",
+		"select %s($1)", "select %s /* c */ ($1)", "select %s -- c\n($1)", "select %s # c\n($1)", "select %s[$1]",
+		"select %s'x'", "select %s&'x'", "select %s.c", "set %s = on", "values %s (1), (1)",
+	} {
+		for _, name := range []string{
+			"o.id", "O.id", "o.iD", "o.id$1", "o.é\xff", "o.select", "row.a", "o.e", "o.u",
+			"o.unnest", "o.set_config", "o.query_only",
+		} {
+			for _, d := range dialects {
+				tight := fmt.Sprintf(place, name)
+				got, want := shape.Parse(d, tight), shape.Parse(d, strings.ReplaceAll(tight, ".", " . "))
+				if !reflect.DeepEqual(got, want) {
+					t.Errorf("dialect %d, %q\n got %+v\nwant %+v", d, tight, got, want)
+				}
+			}
+		}
+	}
+}
+
+func TestInvalidUTF8IsReplacedInEveryKindOfName(t *testing.T) {
+	for _, name := range []string{"a\xff", "s.a\xff", "$a\xff", "\"a\xff\"", "\"a \xff\"", "`a\xff`", "[a \xff]"} {
+		for _, d := range dialects {
+			s := shape.Parse(d, "select 1 from "+name)
+			if got := s.Shape + s.Summary + strings.Join(s.Reads, " "); !utf8.ValidString(got) {
+				t.Errorf("dialect %d, %q gives %q", d, name, got)
+			}
+		}
 	}
 }

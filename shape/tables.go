@@ -125,13 +125,13 @@ func (p *parser) appendName(b []byte, t *token) []byte {
 			name = strings.ReplaceAll(name, quote+quote, quote)
 		}
 	}
-	if !utf8.ValidString(name) {
+	if p.wide && !utf8.ValidString(name) {
 		name = strings.ToValidUTF8(name, replacement)
 	}
 	if b = append(b, name...); len(name) > maxName {
 		b = b[:runeStart(b, n+maxName)]
 	}
-	if t.upper {
+	if t.kind == kindName {
 		foldAll(b[n:])
 	}
 	return b

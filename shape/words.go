@@ -170,7 +170,7 @@ var vocabulary = []word{
 	{text: "TRANSACTION_READ_ONLY DEFAULT_TRANSACTION_READ_ONLY TX_READ_ONLY QUERY_ONLY", role: roleReadOnlySetting, flags: named},
 }
 
-const wordSlotBits = 11
+const wordSlotBits = 12
 
 // words[0] stands for every unknown word. wordSlots is an open-addressed index of the rest.
 var words, wordSlots = indexWords()
@@ -192,14 +192,26 @@ func indexWords() (all [256]word, slots [1 << wordSlotBits]uint8) {
 	return all, slots
 }
 
+// caseBits folds eight bytes of a word. It changes _ too, but to no byte that a word can hold.
+const caseBits = 0x2020202020202020
+
 func foldedTail(text string) (tail uint64) {
 	for i := range len(text) {
-		tail = tail<<8 | uint64(fold(text[i]))
+		tail = tail<<8 | uint64(text[i])
 	}
-	return tail
+	return tail | caseBits
 }
 
 func wordSlot(tail uint64) int { return int(tail * 0x9E3779B97F4A7C15 >> (64 - wordSlotBits)) }
+
+// wordWithTail returns the index in words of the first word with the given tail, or 0.
+func wordWithTail(tail uint64) uint8 {
+	for i := wordSlot(tail); ; i++ {
+		if id := wordSlots[i&(len(wordSlots)-1)]; id == 0 || words[id].tail == tail {
+			return id
+		}
+	}
+}
 
 // findWord returns the index in words of text, whose folded tail is given.
 func findWord(text string, tail uint64) uint8 {
