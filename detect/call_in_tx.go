@@ -67,7 +67,7 @@ func (d *Detector) checkCall(pin *instrument.Pin, n *notes, now instrument.Time)
 }
 
 func (d *Detector) reportCall(pin *instrument.Pin, n *notes, s suspicion) {
-	if !n.once(CallInTx) {
+	if !n.once(pin, CallInTx) {
 		return
 	}
 	e := ofPin(pin)

@@ -24,7 +24,7 @@ func (d *Detector) checkIdle(pin *instrument.Pin) {
 	// Released must wait to know whether there is a warning to follow up.
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if !n.onceLocked(IdlePin) {
+	if !n.onceLocked(pin, IdlePin) {
 		return
 	}
 	if d.report(ofPin(pin), Finding{

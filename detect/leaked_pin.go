@@ -6,10 +6,11 @@ import (
 	"github.com/poolwatch/poolwatch/instrument"
 )
 
-// orphan marks what a scope still holds at its end. A pin whose context is done
-// is on its way back already, and a Conn with a session lock is held on purpose.
+// orphan marks what a scope still holds at its end. A transaction or rows whose
+// context is done are on their way back already, but no context releases a Conn.
+// One with a session lock is held on purpose.
 func orphan(pin *instrument.Pin) {
-	if pin.Ctx.Err() != nil || pin.HoldsSession && !pin.Blocks() {
+	if pin.Kind != instrument.PinConn && pin.Ctx.Err() != nil || pin.HoldsSession && !pin.Blocks() {
 		return
 	}
 	if n := notesOf(pin); n != nil {
@@ -41,7 +42,7 @@ func (d *Detector) checkLeak(pin *instrument.Pin, n *notes, now instrument.Time)
 }
 
 func (d *Detector) reportLeak(pin *instrument.Pin, n *notes, proof string) {
-	if !n.once(LeakedPin) {
+	if !n.once(pin, LeakedPin) {
 		return
 	}
 	fix := "Release it on every path: defer Close right after it is opened."

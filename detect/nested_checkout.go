@@ -19,7 +19,7 @@ func (d *Detector) Nested(first, second *instrument.Pin) {
 
 func (d *Detector) confirmNested(pin *instrument.Pin, n *notes, use instrument.Use) {
 	s := n.take(&n.nested)
-	if s.stack == nil || s.goroutine != use.Goroutine || !n.once(NestedCheckout) {
+	if s.stack == nil || s.goroutine != use.Goroutine || !n.once(pin, NestedCheckout) {
 		return
 	}
 	fix := "Run the query on the transaction, or after it has ended."

@@ -10,7 +10,8 @@ import (
 // notes is what the rules remember about a pin under suspicion. Most pins never get any.
 type notes struct {
 	mu       sync.Mutex
-	reported uint32 // kinds: each fires once a pin
+	reported uint32 // kinds: each fires once a pin, or once a transaction on a Conn
+	txs      int64  // that transaction
 	nested   suspicion
 	call     suspicion
 	calling  bool // that call has yet to return
@@ -35,13 +36,16 @@ func notesOf(pin *instrument.Pin) *notes {
 }
 
 // once reports whether k has yet to fire for the pin, and notes that it now has.
-func (n *notes) once(k Kind) bool {
+func (n *notes) once(pin *instrument.Pin, k Kind) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.onceLocked(k)
+	return n.onceLocked(pin, k)
 }
 
-func (n *notes) onceLocked(k Kind) bool {
+func (n *notes) onceLocked(pin *instrument.Pin, k Kind) bool {
+	if pin.Txs > n.txs {
+		n.txs, n.reported = pin.Txs, n.reported&LeakedPin.bit()
+	}
 	first := n.reported&k.bit() == 0
 	n.reported |= k.bit()
 	return first

@@ -46,7 +46,10 @@ func (d *Detector) look() {
 
 	quiet := len(survey.Pins) == 0 && survey.Returned == w.returned
 	w.returned = survey.Returned
-	if !quiet || !d.pool.Rest() {
-		d.Wake()
+	c := d.config.Load()
+	allSaid := survey.At.Sub(survey.Used) > 2*max(c.IdlePin, c.LeakedPin, c.Stall, time.Second)
+	if quiet && d.pool.Rest() || allSaid && d.pool.Doze() {
+		return
 	}
+	d.Wake()
 }

@@ -67,6 +67,8 @@ func (c *conn) IsValid() bool {
 func (c *conn) Close() error {
 	if c.closed != nil {
 		defer c.closed()
+	} else if !c.state.Direct() && callsite.Capture().SQL.Has(callsite.ViaDBClose) {
+		defer func() { go c.pool.Close() }() // the wrapper around us may not close our connector
 	}
 	lost := c.hooks.Load().Lost
 	return c.state.Close(c.raw, lost != nil && lost(c.raw))
@@ -107,7 +109,7 @@ func (c *conn) query(ctx context.Context, query string, args []driver.NamedValue
 		r.release()
 		return nil, err
 	}
-	return r.open(inner), nil
+	return r.open(c, inner), nil
 }
 
 // finishText ends a call that the driver may decline.
@@ -125,6 +127,6 @@ func (c *conn) shapeOf(query string) *shape.Statement {
 
 // ownedBySQL reports whether only database/sql will see the result of the call.
 // It forgets what it has closed, so only then may the memory be used again.
-func ownedBySQL(call *instrument.Call) bool {
-	return call.Stack.SQL.Direct && !call.Stack.SQL.Has(callsite.ViaRaw)
+func (c *conn) ownedBySQL(call *instrument.Call) bool {
+	return c.state.Direct() && !call.Stack.SQL.Has(callsite.ViaRaw)
 }

@@ -9,6 +9,9 @@ import (
 	"database/sql/driver"
 	"io"
 	"sync"
+	"time"
+
+	"github.com/poolwatch/poolwatch/internal/callsite"
 )
 
 // Opener makes the pool for a connector of the inner driver.
@@ -24,11 +27,15 @@ type Driver struct {
 	direct map[string]*directPool // by DSN
 }
 
+const directLinger = 10 * time.Minute
+
 // directPool stands for the pool of a caller that uses Open and no connector.
-// It lives while it has connections.
+// Nothing tells when that pool is closed, unless it has a connection just then.
+// So without any it lingers, and its counters go on if another comes.
 type directPool struct {
 	connector *Connector
 	conns     int
+	timer     *time.Timer
 }
 
 // Wrap decorates inner. Each connector that it opens is a pool of its own.
@@ -96,16 +103,30 @@ func (d *Driver) acquire(dsn string) (*directPool, error) {
 }
 
 func (d *Driver) release(dsn string, pool *directPool) {
+	linger := directLinger
+	if via := callsite.Capture().SQL; via.Has(callsite.ViaDBClose) || via == (callsite.SQLCall{}) {
+		linger = 0
+	}
 	d.mu.Lock()
-	pool.conns--
-	last := pool.conns == 0
-	if last {
-		delete(d.direct, dsn)
+	defer d.mu.Unlock()
+	if pool.conns--; pool.conns > 0 {
+		return
 	}
-	d.mu.Unlock()
-	if last {
-		go pool.connector.pool.Close() // it waits for the log, and database/sql may hold a lock
+	if pool.timer != nil {
+		pool.timer.Stop()
 	}
+	// Never here: closing waits for the log, and database/sql may hold a lock.
+	pool.timer = time.AfterFunc(linger, func() {
+		d.mu.Lock()
+		unused := pool.conns == 0 && d.direct[dsn] == pool
+		if unused {
+			delete(d.direct, dsn)
+		}
+		d.mu.Unlock()
+		if unused {
+			pool.connector.pool.Close()
+		}
+	})
 }
 
 // dsnConnector is the connector of a driver that has none.

@@ -29,10 +29,10 @@ func (c *conn) beginRows(ctx context.Context, statement *shape.Statement, args [
 	return ctx, r
 }
 
-func (r *rows) open(inner driver.Rows) driver.Rows {
+func (r *rows) open(c *conn, inner driver.Rows) driver.Rows {
 	r.inner = inner
 	r.call.Opened()
-	if r.spare && !ownedBySQL(&r.call) {
+	if r.spare && !c.ownedBySQL(&r.call) {
 		return r.moveOut().variant()
 	}
 	return r.variant()

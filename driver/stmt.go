@@ -88,7 +88,7 @@ func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driv
 		r.release()
 		return nil, err
 	}
-	return r.open(inner), nil
+	return r.open(s.conn, inner), nil
 }
 
 func (s *stmt) Exec(args []driver.Value) (driver.Result, error) {

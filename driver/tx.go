@@ -14,7 +14,6 @@ import (
 type tx struct {
 	conn  *conn
 	inner driver.Tx // nil while the connection's spare is free
-	ctx   context.Context
 }
 
 func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
@@ -27,10 +26,10 @@ func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, e
 		return nil, err
 	}
 	t := &c.spareTx
-	if t.inner != nil || !ownedBySQL(&c.call) {
+	if t.inner != nil || !c.ownedBySQL(&c.call) {
 		t = new(tx)
 	}
-	t.conn, t.inner, t.ctx = c, inner, ctx
+	t.conn, t.inner = c, inner
 	c.call.Began(opts.ReadOnly)
 	return t, nil
 }
@@ -42,7 +41,7 @@ func (t *tx) Commit() error {
 
 func (t *tx) Rollback() error {
 	c, outcome := t.conn, instrument.RolledBack
-	if t.ctx.Err() != nil && callsite.Capture().SQL.Has(callsite.ViaCancel) {
+	if callsite.Capture().SQL.Has(callsite.ViaCancel) {
 		outcome = instrument.Canceled
 	}
 	c.state.BeginEnd(&c.call, outcome)
@@ -61,7 +60,7 @@ func (t *tx) Rollback() error {
 func (t *tx) ended(err error) error {
 	t.conn.call.Ended(err)
 	if t == &t.conn.spareTx {
-		t.inner, t.ctx = nil, nil
+		t.inner = nil
 	}
 	return err
 }

@@ -35,6 +35,9 @@ func (c *Conn) idleLocked(now Time) (isIdle bool, stretch time.Duration) {
 // advanceLocked charges the time since the last change and starts next.
 func (c *Conn) advanceLocked(next activity, now Time) {
 	span := now.Sub(c.since)
+	if span > longPause && c.untimed != nil {
+		c.untimed.judgeSpan(span)
+	}
 	if isIdle, _ := c.idleLocked(now); isIdle {
 		idleFrom := c.since
 		if c.current != nil {
@@ -86,11 +89,17 @@ func (c *Conn) resume(call *Call, next activity, now Time) {
 	c.mu.Unlock()
 
 	c.current = call
+	c.pool.wake()
 	if handedOn && c.slot != nil {
 		c.hold(goroutine)
 	}
 	if before != nil && c.pool.seesReturns() {
-		canceled := callsite.Capture().SQL.Has(callsite.ViaCancel)
+		canceled := callsite.Capture().SQL.Has(callsite.ViaCancel) && c.contextDone(call)
 		c.pool.rules.Resumed(before, Use{Goroutine: goroutine, Canceled: canceled, Idle: before.IdleFor})
 	}
+}
+
+// contextDone tells a cancellation from Commit and Rollback, which close open rows the same way.
+func (c *Conn) contextDone(call *Call) bool {
+	return call != nil && call.Ctx.Err() != nil || c.pin.TxStack != nil && c.tx.Ctx.Err() != nil
 }

@@ -43,8 +43,9 @@ type Call struct {
 	Offset int64
 	Key    uint64
 
-	conn   *Conn
-	hidden bool // failed, and database/sql will try again
+	conn    *Conn
+	careful bool // times every row
+	hidden  bool // failed, and database/sql will try again
 }
 
 // Begin reports the start of a call. Statement and args may be nil.
@@ -127,7 +128,7 @@ func (call *Call) Skipped() {
 func (call *Call) finish(last bool) {
 	c := call.conn
 	counts := call.IsStatement() && !call.hidden
-	last = last && !c.prepared && call.Stack.SQL.Direct && c.pool.seesReturns()
+	last = last && !c.prepared && c.direct
 
 	c.mu.Lock()
 	if last {
@@ -174,7 +175,9 @@ func (call *Call) forget() { call.Ctx, call.Tag = nil, Tag{} }
 // fail records the first failure of the call.
 func (call *Call) fail(op Op, err error) {
 	c := call.conn
-	_, retried := c.fail(call.Ctx, op, err)
+	bad, retried := c.fail(call.Ctx, op, err)
+	// A Stmt of a Tx is tried again too, though on the same connection.
+	retried = retried || bad && op != OpRows && c.pin.TxStack != nil && c.pool.retries(call.Ctx)
 	if call.Code != "" {
 		return
 	}
@@ -197,7 +200,7 @@ func (c *Conn) fail(ctx context.Context, op Op, err error) (bad, retried bool) {
 	if !errors.Is(err, driver.ErrBadConn) {
 		return false, false
 	}
-	// A Stmt of a Tx or Conn repeats the call too, but on the same connection.
+	// Only another connection makes it a retry.
 	retried = (op == OpReset || c.pin.Kind != PinConn && c.pin.TxStack == nil) && op != OpRows && c.pool.retries(ctx)
 	c.broken = true
 	c.mu.Lock()

@@ -10,6 +10,13 @@ var epoch = time.Now()
 // Now reads the clock.
 func Now() Time { return Time(time.Since(epoch)) }
 
+// inBubble reports whether the caller runs on the fake clock of testing/synctest,
+// whose times have no monotonic part.
+func inBubble() bool {
+	now := time.Now()
+	return now == now.Round(0)
+}
+
 // Sub returns t - u.
 func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
 

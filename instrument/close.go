@@ -30,9 +30,6 @@ func (c *Conn) Close(conn driver.Conn, lost bool) error {
 	defer func() { // the driver may panic
 		p.remove(c, reason, errors.Is(err, driver.ErrBadConn))
 		p.rules.Closed(reason)
-		if via.Has(callsite.ViaDBClose) && (!via.Direct || !p.seesReturns()) {
-			go p.Close() // the wrapper around us may not close our connector
-		}
 	}()
 	err = conn.Close()
 	return err

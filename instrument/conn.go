@@ -17,25 +17,27 @@ type Conn struct {
 	pool *Pool
 
 	// Only the owner uses these.
-	pinned    bool
-	counted   bool            // in its scope; see [Scope.Pins]
-	first     bool            // the call that made the pin has yet to reach the driver
-	continued bool            // the next call is part of the same statement
-	carried   Time            // when that statement began
-	prepared  bool            // in this pin, so that closing statements may follow its last call
-	waited    bool            // or dialled, for this pin
-	readOnly  bool            // the transaction was declared so
-	canceled  bool            // the last failure came with its context done
-	broken    bool            // the driver said so, or we made database/sql believe it
-	validated bool            // IsValid was the last call
-	openRows  int             // result sets
-	rowsFrom  *callsite.Stack // of the first of them
-	handoffs  int64           // the pool's, when dialled for a waiter; else -1
-	current   *Call           // is charged for busy time
-	untimed   *Call           // reads rows without the clock; see rows.go
-	slot      *atomic.Uint64  // in holders
-	tx        Tx
-	clock     stopwatch
+	direct      bool
+	untimedFrom int64 // the row at which untimed reading began
+	pinned      bool
+	counted     bool            // in its scope; see [Scope.Pins]
+	first       bool            // the call that made the pin has yet to reach the driver
+	continued   bool            // the next call is part of the same statement
+	carried     Time            // when that statement began
+	prepared    bool            // in this pin, so that closing statements may follow its last call
+	waited      bool            // or dialled, for this pin
+	readOnly    bool            // the transaction was declared so
+	canceled    bool            // the last failure came with its context done
+	broken      bool            // the driver said so, or we made database/sql believe it
+	validated   bool            // IsValid was the last call
+	openRows    int             // result sets
+	rowsFrom    *callsite.Stack // of the first of them
+	handoffs    int64           // the pool's, when dialled for a waiter; else -1
+	current     *Call           // is charged for busy time
+	untimed     *Call           // reads rows without the clock; see rows.go
+	slot        *atomic.Uint64  // in holders
+	tx          Tx
+	clock       stopwatch
 
 	step      uint32      // odd inside Next; see rows.go
 	attention atomic.Bool // sends the next row through the slow path
@@ -136,7 +138,12 @@ func (c *Conn) ensurePin(ctx context.Context, stack *callsite.Stack) {
 	if c.pinned && (c.continued || c.pool.seesReturns() || !stack.SQL.Has(takesConn)) {
 		return
 	}
-	c.checkout(ctx, stack)
+	if kindOf(&stack.SQL) == PinConn {
+		c.checkout(context.Background(), stack) // the Conn was taken earlier, under some other context
+		c.first = false
+	} else {
+		c.checkout(ctx, stack)
+	}
 	if c.handoffs == c.pool.handoffs.Load() {
 		c.countWait()
 	}
@@ -154,9 +161,11 @@ func (c *Conn) countWait() {
 // of that use cannot be seen, so it lasts until the next call.
 func (c *Conn) Raw() {
 	c.ensurePin(context.Background(), callsite.Capture())
-	c.first = false
 	c.resume(nil, busy, c.clock.now())
 }
+
+// Direct reports whether database/sql holds the connection with no wrapper in between.
+func (c *Conn) Direct() bool { return c.direct }
 
 // Return reports that the connection is going back to the pool, and whether
 // the driver calls it valid. It may come without a checkout.
@@ -181,7 +190,7 @@ func (c *Conn) endPinLocked(now Time) {
 	p := &c.pin
 	p.Held = now.Sub(p.Start)
 	observe(&c.counters.Pins[p.Kind], p.Held)
-	c.counters.IdleSeconds[p.Kind] += float64(p.Idle) * 1e-9
+	c.counters.idle[p.Kind].rest += p.Idle
 	c.notePinLocked(p)
 	c.returned, c.ended = now, p.seq
 }

@@ -41,13 +41,16 @@ type Counters struct {
 	WaitTime time.Duration
 	// Overflow counts what was dropped or merged, by [Limit].
 	Overflow [limits]int64
+
+	idle [pinKinds]exactSum // behind IdleSeconds
 }
 
 // add adds sign times o to c.
 func (c *Counters) add(o *Counters, sign int64) {
 	for k := range c.Pins {
 		merge(&c.Pins[k], o.Pins[k], sign)
-		c.IdleSeconds[k] += float64(sign) * o.IdleSeconds[k]
+		c.idle[k].add(o.idle[k], sign)
+		c.IdleSeconds[k] = c.idle[k].float()
 	}
 	for op := range c.Queries {
 		merge(&c.Queries[op], o.Queries[op], sign)

@@ -32,7 +32,7 @@ func (p *Pool) Dial(ctx context.Context, connect func() error) (*Conn, error) {
 
 	var c *Conn
 	if err == nil {
-		c = &Conn{pool: p, handoffs: -1, returned: start, clock: newStopwatch()}
+		c = &Conn{pool: p, direct: via.Direct, handoffs: -1, returned: start, clock: newStopwatch()}
 		if via.Direct {
 			p.sawReturn() // no wrapper stands in the way
 		}

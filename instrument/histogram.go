@@ -59,13 +59,14 @@ func Bounds() []float64 {
 type Histogram struct {
 	// Count is the number of observations.
 	Count int64
-	// Seconds is their sum. Nanoseconds would overflow in a large pool's lifetime.
+	// Seconds is their sum.
 	Seconds float64
 
+	sum  exactSum
 	bins [binCount]int64
 }
 
-// observe adds d to *h, which it allocates at first use.
+// observe adds d to *h, which it allocates at first use. Only merge sets Seconds.
 func observe(h **Histogram, d time.Duration) {
 	if *h == nil {
 		*h = new(Histogram)
@@ -79,7 +80,7 @@ func observe(h **Histogram, d time.Duration) {
 	}
 	(*h).bins[i]++
 	(*h).Count++
-	(*h).Seconds += float64(d) * 1e-9
+	(*h).sum.rest += d
 }
 
 // merge adds sign times from to *to.
@@ -92,7 +93,8 @@ func merge(to **Histogram, from *Histogram, sign int64) {
 	}
 	h := *to
 	h.Count += sign * from.Count
-	h.Seconds += float64(sign) * from.Seconds
+	h.sum.add(from.sum, sign)
+	h.Seconds = h.sum.float()
 	for i, n := range &from.bins {
 		h.bins[i] += sign * n
 	}

@@ -17,11 +17,11 @@ func TestBothViewsMatchPlainCounting(t *testing.T) {
 	for range 5000 {
 		all = append(all, time.Duration(math.Exp2(rng.Float64()*44)))
 	}
-	var h *Histogram
+	var h, raw *Histogram
 	var seconds float64
 	exponential := map[int]int64{}
 	for _, d := range all {
-		observe(&h, d)
+		observe(&raw, d)
 		seconds += d.Seconds()
 		i := firstExponent
 		for i <= lastExponent && d.Seconds() > math.Pow(2, float64(i)/4) {
@@ -29,6 +29,7 @@ func TestBothViewsMatchPlainCounting(t *testing.T) {
 		}
 		exponential[i]++
 	}
+	merge(&h, raw, 1)
 	if h.Count != int64(len(all)) || math.Abs(h.Seconds/seconds-1) > 1e-9 {
 		t.Errorf("count %d and sum %v, want %d and %v", h.Count, h.Seconds, len(all), seconds)
 	}

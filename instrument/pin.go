@@ -26,7 +26,8 @@ type Pin struct {
 	// Reading is set while rows are read too quickly to time. Busy is then a
 	// guess until the watchdog has looked.
 	Reading bool
-	// Stack, Ctx and Tag are those of the call that took the connection.
+	// Stack, Ctx and Tag are those of the call that took the connection; Ctx
+	// and Tag are a transaction's while one is open.
 	Stack *callsite.Stack
 	Ctx   context.Context
 	Tag   Tag
@@ -36,6 +37,8 @@ type Pin struct {
 	Statement *shape.Statement
 	// TxStack is where the open transaction began, or nil if there is none.
 	TxStack *callsite.Stack
+	// Txs counts the transactions that the connection has begun.
+	Txs int64
 	// HoldsSession is set once a statement took a session lock or listened.
 	HoldsSession bool
 	// Notes belongs to the rules; see [Pin.Annotate].
@@ -81,6 +84,9 @@ func (c *Conn) viewLocked(now Time) Pin {
 	p.Held = now.Sub(p.Start)
 	if p.Statement == nil && c.published.Load()&1 != 0 {
 		p.Statement = c.opening
+	}
+	if p.TxStack != nil {
+		p.Ctx, p.Tag = c.tx.Ctx, c.tx.Tag
 	}
 	idle, stretch := c.idleLocked(now)
 	p.Busy, p.IdleFor, p.Reading = !idle, stretch, c.activity == reading && c.loadStep()%2 == 0

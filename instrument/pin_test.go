@@ -116,6 +116,8 @@ func TestTimeIsChargedExactly(t *testing.T) {
 		"one slow row among quick ones": {&fake{row: 333 * ms, slowRow: 700, rows: 2000}, read(never), instrument.PinRows, 333 * ms, 0, 333 * ms},
 		"one pause among quick rows": {&fake{rows: 2000}, read(func(row int) time.Duration { return map[int]time.Duration{700: 333 * ms}[row] }),
 			instrument.PinRows, 333 * ms, 333 * ms, 0},
+		"a slow row and then a pause": {&fake{row: 333 * ms, slowRow: 700, rows: 2000},
+			read(func(row int) time.Duration { return map[int]time.Duration{700: 150 * ms}[row] }), instrument.PinRows, 483 * ms, 150 * ms, 333 * ms},
 		"rows in a transaction": {&fake{query: 2 * ms, row: ms, rows: 3}, func(db *sql.DB) {
 			tx := must(db.Begin())
 			time.Sleep(10 * ms)
@@ -159,6 +161,24 @@ func TestTrustedQueryRowThatTurnsLate(t *testing.T) {
 		between(t, "held", s.Pins[instrument.PinRows].Seconds, (42+82+338)*ms, (42+82+338)*ms)
 		between(t, "idle", s.IdleSeconds[instrument.PinRows], 338*ms, 338*ms)
 		between(t, "query", s.Queries[shape.Select].Seconds, 82*ms, 82*ms)
+	})
+}
+
+// A pause too short for the watchdog is missed once, and then the stack is timed row by row.
+func TestShortPausesBetweenQuickRows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pause = 3 * time.Millisecond
+		p := watchtest.OpenDB(t, &fake{rows: 20})
+		check(p.Ping())
+		for range 100 {
+			rows := must(p.Query("SELECT n"))
+			for row := 1; rows.Next(); row++ {
+				if row == 10 {
+					time.Sleep(pause)
+				}
+			}
+		}
+		between(t, "idle", p.Snapshot().IdleSeconds[instrument.PinRows], 99*pause, 100*pause)
 	})
 }
 

@@ -35,6 +35,7 @@ const (
 // Pool follows the connections of one *sql.DB.
 type Pool struct {
 	id       uint16 // tells it from most others
+	fake     bool   // its clock is a testing/synctest bubble's
 	rules    Rules
 	branches callsite.Branches
 
@@ -70,7 +71,7 @@ var poolIDs atomic.Uint32
 
 // NewPool registers a pool. It calls newRules once, before any event.
 func NewPool(name string, s Settings, newRules func(*Pool) Rules) *Pool {
-	p := &Pool{id: uint16(poolIDs.Add(1)), branches: callsite.Learn(), conns: map[*Conn]struct{}{}, codes: map[string]struct{}{}, moved: Now(), handoffsAtClose: -1}
+	p := &Pool{fake: inBubble(), id: uint16(poolIDs.Add(1)), branches: callsite.Learn(), conns: map[*Conn]struct{}{}, codes: map[string]struct{}{}, moved: Now(), handoffsAtClose: -1}
 	p.settings.Store(&s)
 	p.rules = newRules(p)
 	register(p, name)

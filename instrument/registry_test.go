@@ -68,3 +68,20 @@ func TestCountersNeverFallWhileConnectionsComeAndGo(t *testing.T) {
 	equal(t, "dials and closes", [2]int64{s.Connects.Count, s.Closed[instrument.ClosedIdleLimit]}, [2]int64{2000, 2000})
 	equal(t, "by shape and by site", [2]int64{s.Shapes[0].Queries, s.Sites[0].Pins}, [2]int64{2000, 2000})
 }
+
+// Connections are added up in no fixed order.
+func TestSumsRepeatToTheLastBit(t *testing.T) {
+	p := watchtest.OpenDB(t, new(fake))
+	p.SetMaxIdleConns(20)
+	burst(p.DB, 20)
+	sums := func() [2]float64 {
+		s := p.Snapshot()
+		return [2]float64{s.Pins[instrument.PinConn].Seconds, s.IdleSeconds[instrument.PinConn]}
+	}
+	want := sums()
+	equal(t, "something was timed", want[1] > 0, true)
+	for left := range 20 {
+		p.SetMaxIdleConns(19 - left)
+		equal(t, "sums", sums(), want)
+	}
+}

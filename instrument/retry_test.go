@@ -112,3 +112,18 @@ func TestDoneContextIsNoRetry(t *testing.T) {
 	equal(t, "bad and retried", [2]int64{sum(s.Bad[:]), s.Retries}, [2]int64{1, 0})
 	equal(t, "counted as the caller saw it", s.Errors[instrument.CodeCanceled], 1)
 }
+
+func TestStmtOfATxFailsOnceForItsThreeAttempts(t *testing.T) {
+	t.Parallel()
+	p := watchtest.Postgres(t)
+	tx := must(p.Begin())
+	defer tx.Rollback()
+	stmt := must(tx.Prepare("SELECT 1"))
+	rows := must(tx.Query("SELECT generate_series(1, 100000)"))
+	defer rows.Close()
+	_, err := stmt.Exec()
+	equal(t, "error", err, driver.ErrBadConn)
+	s := p.Snapshot()
+	equal(t, "bad, retries and errors", [3]int64{sum(s.Bad[:]), s.Retries, s.Errors[instrument.CodeBadConnection]}, [3]int64{3, 0, 1})
+	equal(t, "findings", len(p.Findings()), 1)
+}

@@ -18,6 +18,12 @@ const (
 	timedEvery = 512
 	// promptUses is how often a QueryRow is timed before it is trusted to read on.
 	promptUses = 16
+	// An untimed span that exceeds longPause, and usualRow for each of its rows,
+	// holds a pause of the server or of the application. To learn whose, the rest
+	// of those rows and the next unevenUses of that stack are timed throughout.
+	longPause  = time.Millisecond
+	usualRow   = 5 * time.Microsecond
+	unevenUses = 16
 )
 
 // sample is the watchdog's look at a connection that is reading.
@@ -56,6 +62,14 @@ func (c *Conn) sampleLocked(now Time) {
 // to be scanned at once. Such a query is reading from its start.
 func scansPromptly(s *callsite.Stack) bool { return s.Prompt.Load() >= promptUses }
 
+// judgeSpan looks for a pause in a span of untimed rows.
+func (call *Call) judgeSpan(span time.Duration) {
+	if rows := call.Rows - call.conn.untimedFrom; span > longPause+time.Duration(rows)*usualRow && !call.Stack.SQL.Has(callsite.ViaQueryRow) {
+		call.careful = true
+		call.Stack.Uneven.Store(unevenUses)
+	}
+}
+
 // Opened reports that a query has returned rows.
 func (call *Call) Opened() {
 	c := call.conn
@@ -69,6 +83,10 @@ func (call *Call) Opened() {
 		call.Answered = call.Duration
 	}
 	c.stepOut()
+	uses := call.Stack.Uneven.Load()
+	if call.careful = uses > 0; call.careful {
+		call.Stack.Uneven.Store(uses - 1)
+	}
 	if c.pin.Kind == PinRows {
 		c.hold(c.pin.Goroutine)
 	}
@@ -98,9 +116,12 @@ func (call *Call) enterTimed() {
 		}
 		call.Stack.Prompt.Store(uses)
 	}
-	if single || quick && call.Rows > 0 {
+	if call.careful && now.Sub(c.since) > longPause {
+		call.Stack.Uneven.Store(unevenUses)
+	}
+	if single || quick && call.Rows > 0 && !call.careful {
 		c.resume(call, reading, now)
-		c.untimed = call
+		c.untimed, c.untimedFrom = call, call.Rows
 	} else {
 		c.resume(call, busy, now)
 	}
@@ -109,7 +130,7 @@ func (call *Call) enterTimed() {
 // LeaveRow reports that Next has returned a row.
 func (call *Call) LeaveRow() {
 	call.Rows++
-	if c := call.conn; c.untimed != call || call.Rows%timedEvery == 0 {
+	if c := call.conn; c.untimed != call || call.Rows%timedEvery == 0 || c.attention.Load() {
 		call.leaveTimed()
 	}
 	call.conn.stepOut()
@@ -127,9 +148,11 @@ func (call *Call) LeaveRows(err error) {
 		call.fail(OpRows, err)
 	}
 	if c := call.conn; c.untimed != call && c.pinned {
+		now := c.clock.now()
 		c.mu.Lock()
-		c.activity, c.untimed = reading, call // Close usually follows
+		c.advanceLocked(reading, now) // Close usually follows
 		c.mu.Unlock()
+		c.untimed, c.untimedFrom = call, call.Rows
 	}
 	call.conn.stepOut()
 }

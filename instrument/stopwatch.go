@@ -29,11 +29,7 @@ type stopwatch struct {
 	last    Time
 }
 
-func newStopwatch() stopwatch {
-	// Inside a testing/synctest bubble, time has no monotonic part and no rate.
-	now := time.Now()
-	return stopwatch{enabled: now != now.Round(0) && ticksKeepTime()}
-}
+func newStopwatch() stopwatch { return stopwatch{enabled: !inBubble() && ticksKeepTime()} }
 
 func (w *stopwatch) now() Time {
 	if w.life != 0 {

@@ -16,6 +16,8 @@ type Survey struct {
 	Dialing int
 	// Moved is when a connection last left the pool, returned or began to be dialled.
 	Moved Time
+	// Used is the later of that and the last use of a pin.
+	Used Time
 	// Returned is when one last returned.
 	Returned Time
 	// Served counts the waits that are known to have ended with a connection.
@@ -28,9 +30,12 @@ func (p *Pool) Survey() Survey {
 	defer p.mu.Unlock()
 	s := Survey{At: Now(), Dialing: p.dialing, Returned: p.moved, Served: p.counters.Waits}
 	s.PinsKnown, s.WaitsKnown = p.knownLocked()
+	s.Used = p.moved
 	for c := range p.conns {
 		c.mu.Lock()
-		if c.pinnedLocked() && p.seesReturns() {
+		// A real pool may be lent to a bubble, whose clock lies in the past.
+		if c.pinnedLocked() && p.seesReturns() && (p.fake || c.since >= 0) {
+			s.Used = max(s.Used, c.since)
 			c.sampleLocked(s.At)
 			s.Pins = append(s.Pins, c.viewLocked(s.At))
 		}
@@ -42,6 +47,7 @@ func (p *Pool) Survey() Survey {
 	for i := range s.Pins {
 		s.Moved = max(s.Moved, s.Pins[i].Start)
 	}
+	s.Used = max(s.Used, s.Moved)
 	oldestFirst(s.Pins)
 	return s
 }
@@ -64,6 +70,11 @@ func (p *Pool) Rest() bool {
 	return true
 }
 
+// Doze is Rest for a pool that is held but that nothing has used for long. It
+// succeeds only on a fake clock, which a watchdog would keep running for ever
+// and so hide a test's deadlock.
+func (p *Pool) Doze() bool { return p.fake && p.awake.Swap(false) }
+
 func (p *Pool) inUse() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -79,7 +90,8 @@ func (p *Pool) inUse() bool {
 }
 
 func (p *Pool) wake() {
-	if !p.awake.Load() && p.awake.CompareAndSwap(false, true) {
+	// A timer set on another clock than the pool's would never come back.
+	if !p.awake.Load() && inBubble() == p.fake && p.awake.CompareAndSwap(false, true) {
 		p.rules.Wake()
 	}
 }

@@ -40,12 +40,18 @@ func (tx *Tx) Attached(key any) any { return tx.attached[key] }
 func (call *Call) Began(readOnly bool) {
 	c := call.conn
 	now := c.clock.now()
+	if c.pin.TxStack != nil { // a second one on a Conn; the server has one at most
+		c.pause(now)
+		call.forget()
+		return
+	}
 	tx := &c.tx
 	tx.Pool, tx.Ctx, tx.Tag, tx.Stack, tx.Start = c.pool, call.Ctx, call.Tag, call.Stack, call.Start
 	c.readOnly = c.readOnly || readOnly
 	c.mu.Lock()
 	c.pauseLocked(now)
 	c.pin.TxStack = call.Stack
+	c.pin.Txs++
 	c.mu.Unlock()
 	tx.Idle = -c.pin.Idle // a Conn may have been idle before
 	c.hold(c.pin.Goroutine)
@@ -62,6 +68,9 @@ func (c *Conn) BeginEnd(call *Call, outcome Outcome) {
 	tx := &c.tx
 	if !c.pinned || c.pin.TxStack == nil {
 		call.conn = nil // a transaction that outlived its Conn.Raw, or a second one on a Conn
+		c.mu.Lock()
+		c.counters.Transactions[outcome]++
+		c.mu.Unlock()
 		return
 	}
 	op := OpRollback

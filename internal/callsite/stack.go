@@ -25,7 +25,7 @@ const (
 	maxStacks = 8192
 )
 
-// Stack is one call stack. It is shared and, but for Prompt, immutable.
+// Stack is one call stack. It is shared and, but for its two hints, immutable.
 type Stack struct {
 	// ID is a well-mixed hash that identifies the stack in this process.
 	ID uint64
@@ -39,6 +39,8 @@ type Stack struct {
 	Migration bool
 	// Prompt counts, for a QueryRow, the uses in a row that were scanned at once.
 	Prompt atomic.Int32
+	// Uneven counts, for a Query that has paused between rows, the uses still to be timed row by row.
+	Uneven atomic.Int32
 
 	pcs  []uintptr
 	used atomic.Bool // since the last eviction
