@@ -2,7 +2,6 @@ package shape
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -148,7 +147,7 @@ func (p *parser) addTable(schema, table *token) {
 			p.facts.Traits |= ReadsCatalog
 		}
 	}
-	i := slices.IndexFunc(*set, func(o span) bool { return bytes.Equal(p.names[o.start:o.end], name) })
+	i := indexName(p.names, *set, name)
 	p.copied = false
 	switch {
 	case i >= 0:
@@ -165,6 +164,20 @@ func (p *parser) addTable(schema, table *token) {
 	if !p.mainFinal && (own || p.main.end == 0) {
 		p.main, p.mainFinal = s, own
 	}
+}
+
+// indexName returns the index in set of the span of names that equals name, or -1.
+func indexName(names []byte, set []span, name []byte) int {
+	if len(name) == 0 {
+		return -1
+	}
+	last := name[len(name)-1] // tells most partitions and shards apart, without a call
+	for i, s := range set {
+		if names[s.end-1] == last && bytes.Equal(names[s.start:s.end], name) {
+			return i
+		}
+	}
+	return -1
 }
 
 func (p *parser) appendSummary(b []byte) []byte {
