@@ -2,6 +2,7 @@ package detect
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,6 +34,7 @@ type book struct {
 	lanes map[int64]lane
 	marks map[markKey]mark
 
+	gap      time.Duration // before the last query
 	streamed time.Duration // in all, reading rows after the first
 	pass     int64         // counts retries, pages, chunks and polls
 	retried  int64         // the last pass that was a retry
@@ -71,13 +73,14 @@ func (b *book) recycle() {
 // record notes a statement or a failure. Its results are those of noteTables.
 func (b *book) record(d *Detector, call *instrument.Call) (string, *callsite.Stack) {
 	b.enter(goid.Get())
-	b.add(call)
+	b.gap = b.add(call)
 	b.lane.add(call)
 	if call.IsStatement() {
 		b.count(d, call)
 	}
 	if call.Code != "" {
-		b.retry() // what follows a failure may be its retry
+		// What follows a failure may be its retry. Class 40 is a rollback.
+		b.retry(call.Tx != nil || strings.HasPrefix(call.Code, "40"))
 		return "", nil
 	}
 	b.tallyRun(d, call)
@@ -120,10 +123,10 @@ func (b *book) tallyOf(key tallyKey) *tally {
 		key.detector.pool.Overflow(instrument.LimitScopeShapes)
 		return nil
 	}
-	// Spare capacity is kept zero, so a new tally needs only its key written.
+	// Spare capacity is kept zero, so a new tally needs little written.
 	n := len(b.tallies)
 	b.tallies = slices.Grow(b.tallies, 1)[:n+1]
-	b.tallies[n].key = key
+	b.tallies[n].key, b.tallies[n].order = key, int32(n)
 	if b.index != nil {
 		b.index[key] = n
 	} else if len(b.tallies) == indexFrom {

@@ -29,6 +29,7 @@ type Detector struct {
 func New(pool *instrument.Pool, c Config, opened *callsite.Stack, target string) *Detector {
 	d := &Detector{pool: pool, origin: origin{stack: opened, target: hashTarget(target)}}
 	d.Configure(c)
+	d.watchKept()
 	return d
 }
 
@@ -61,10 +62,12 @@ func (d *Detector) CallEnded(call *instrument.Call) {
 
 // Dialed runs the rules on a new connection.
 func (d *Detector) Dialed(dial *instrument.Dial) {
-	if dial.Code == "" {
-		d.checkManyPools(dial)
-		d.checkChurn(dial)
+	if dial.Code != "" {
+		d.origin.failed.Store(true)
+		return
 	}
+	d.checkManyPools(dial.Ctx)
+	d.checkChurn(dial)
 }
 
 // Resumed runs the rules that wait for a pin's next use.

@@ -25,6 +25,8 @@ const (
 	bytesPerGoroutine = 4 << 10
 )
 
+const waitsForOwnPool = "waiting for this same pool"
+
 var lastDump struct {
 	sync.Mutex
 	at   instrument.Time
@@ -94,7 +96,7 @@ func describeTrace(trace, db string) string {
 		if innermost && f.Function == "database/sql.(*DB).conn" {
 			waiting = "waiting for a connection"
 			if strings.HasPrefix(lines[i][open+1:], db) {
-				waiting = "waiting for this same pool"
+				waiting = waitsForOwnPool
 			}
 		}
 		frames = append(frames, f)

@@ -25,10 +25,11 @@ type timeline struct {
 	begun   bool
 }
 
-func (t *timeline) add(call *instrument.Call) {
+// add returns the pause before the call.
+func (t *timeline) add(call *instrument.Call) time.Duration {
 	if !t.begun {
 		t.lastEnd, t.begun = call.End, true
-		return
+		return 0
 	}
 	gap := max(0, call.Start.Sub(t.lastEnd))
 	t.all += gap
@@ -36,6 +37,7 @@ func (t *timeline) add(call *instrument.Call) {
 		t.sure += gap
 	}
 	t.lastEnd = max(t.lastEnd, call.End)
+	return gap
 }
 
 // lane is one goroutine's part of a scope. Loops are judged by lane, so that a
@@ -43,14 +45,22 @@ func (t *timeline) add(call *instrument.Call) {
 type lane struct {
 	timeline
 	goroutine int64
-	pass      int64            // the last that it began
 	previous  *shape.Statement // the last that it ran
+
+	// The last pass that it began, and the last of each kind.
+	pass      int64
+	failed    int64 // with any failure
+	restarted int64 // with a transaction's retry or a full page
+	led       int64 // with another turn of a loop
+	leader    int32 // the order of the shape that took that turn
 }
 
 // mark is the state of a scope at one run of a shape.
 type mark struct {
 	goroutine  int64
 	key        uint64
+	before     [pollKeys - 1]uint64 // the keys before it
+	round      int                  // keys left to a round of polling
 	pass       int64
 	own, scope pauses
 }
@@ -89,10 +99,13 @@ func (b *book) nextPass() {
 	b.lane.pass = b.pass
 }
 
-// retry is nextPass after a failure.
-func (b *book) retry() {
+// retry is nextPass after a failure, of one statement or a whole transaction.
+func (b *book) retry(whole bool) {
 	b.nextPass()
-	b.retried = b.pass
+	b.retried, b.lane.failed = b.pass, b.pass
+	if whole {
+		b.lane.restarted = b.pass
+	}
 }
 
 // switchRun makes t.last the current goroutine's last run of t, and reports

@@ -54,25 +54,37 @@ func describeStack(f *Finding) string {
 	site := slices.IndexFunc(f.Stack, func(frame Frame) bool { return frame.Location() == f.Site })
 	var lines []string
 	for _, frame := range f.Stack[max(site, 0):] {
-		if !frame.IsStandard() && len(lines) < maxLoggedFrames {
+		if !frame.IsStandard() && !strings.HasSuffix(frame.Function, middlewareFrame) && len(lines) < maxLoggedFrames {
 			lines = append(lines, path.Base(frame.Function)+" "+frame.Short())
 		}
 	}
 	return strings.Join(lines, " < ")
 }
 
-// describeHolders lists the oldest holders, and then the oldest of each other line.
+// describeHolders lists like holders as one, by the oldest. Past the limit it
+// adds only those of lines not yet named.
 func describeHolders(holders []Holder) string {
-	var lines []string
-	seen := map[string]bool{}
+	likeness := func(h Holder) Holder { return Holder{Kind: h.Kind, Site: h.Site, Doing: h.Doing, Shape: h.Shape} }
+	counts := map[Holder]int{}
 	for _, h := range holders {
-		if len(lines) >= 2*maxLoggedHolders || len(lines) >= maxLoggedHolders && seen[h.Site] {
+		counts[likeness(h)]++
+	}
+	var lines []string
+	named, rest := map[string]bool{}, len(holders)
+	for _, h := range holders {
+		n := counts[likeness(h)]
+		if n == 0 || len(lines) >= maxLoggedHolders && named[h.Site] {
 			continue
 		}
-		seen[h.Site] = true
-		lines = append(lines, h.String())
+		delete(counts, likeness(h))
+		named[h.Site], rest = true, rest-n
+		if n == 1 {
+			lines = append(lines, h.String())
+		} else {
+			lines = append(lines, fmt.Sprintf("%d like the oldest: %v", n, h))
+		}
 	}
-	if rest := len(holders) - len(lines); rest > 0 {
+	if rest > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", rest))
 	}
 	return strings.Join(lines, " | ")

@@ -14,15 +14,25 @@ func Middleware(next http.Handler) http.Handler {
 		next = http.DefaultServeMux // as for http.Server
 	}
 	mux, _ := next.(*http.ServeMux)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s := newScope(r.Context(), instrument.ScopeLimit() > 0 && !asksForStream(r))
-		inner := r.WithContext(s)
-		s.request, s.writer = inner, w
-		s.state.Begin("", &inner.Pattern)
-		s.route = routeOf(mux, r)
-		defer s.endRequest(r)
-		next.ServeHTTP(w, inner)
-	})
+	return &middleware{next, mux}
+}
+
+// middleware is no closure, which inlining would name after the application.
+type middleware struct {
+	next http.Handler
+	mux  *http.ServeMux // next, if it is one
+}
+
+const middlewareFrame = "/poolwatch/detect.(*middleware).ServeHTTP"
+
+func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s := newScope(r.Context(), instrument.ScopeLimit() > 0 && !asksForStream(r))
+	inner := r.WithContext(s)
+	s.request, s.writer = inner, w
+	s.state.Begin("", &inner.Pattern)
+	s.route = routeOf(m.mux, r)
+	defer s.endRequest(r)
+	m.next.ServeHTTP(w, inner)
 }
 
 func (s *scope) endRequest(outer *http.Request) {

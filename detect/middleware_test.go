@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -181,5 +182,15 @@ func TestFlusherAndHijackerKeepWorking(t *testing.T) {
 				t.Errorf("read %q, %v", line, err)
 			}
 		})
+	}
+}
+
+func TestLoggedStackLeavesOutTheMiddleware(t *testing.T) {
+	p := watchtest.Open(t, shop(t))
+	poolwatch.Middleware(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		deepOffset(r.Context(), p)
+	})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+	if stack := awaitLog(t, p, 1)[0]["stack"].(string); strings.Contains(stack, "middleware.go") || strings.Count(stack, "middleware_test.go") != 2 {
+		t.Errorf("stack: %s", stack)
 	}
 }

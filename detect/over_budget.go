@@ -38,13 +38,17 @@ func (s *scope) checkScopeBudget(b *book) {
 		if took == 0 {
 			took = instrument.Now().Sub(s.start)
 		}
-		if took <= budget.RequestBudget || took-b.streamed <= budget.RequestBudget || b.polls() || b.jobs > 0 || s.streams() {
+		if took <= budget.RequestBudget || took-b.streamed-b.polled() <= budget.RequestBudget || b.jobs > 0 || s.streams() {
 			continue
+		}
+		queries := fmt.Sprintf("%d queries, the slowest", use.queries)
+		if use.queries == 1 {
+			queries = "one query,"
 		}
 		use.detector.report(evidence{s, s.tag, use.slowest.stack, use.slowest.statement}, Finding{
 			Kind: OverBudget, Duration: took, Count: use.queries,
-			Message: fmt.Sprintf("the scope took %v, over the budget's RequestBudget of %v; of that, %v went on its %d queries, the slowest at %s",
-				brief(took), budget.RequestBudget, brief(use.time), use.queries, at(use.slowest.stack)),
+			Message: fmt.Sprintf("the scope took %v, over the budget's RequestBudget of %v; of that, %v went on its %s at %s",
+				brief(took), budget.RequestBudget, brief(use.time), queries, at(use.slowest.stack)),
 			Fix: "Do less in the request or raise RequestBudget; poolwatch.WithEnforcement turns the limit into a deadline.",
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/poolwatch/poolwatch/instrument"
@@ -60,15 +61,7 @@ func (d *Detector) reportStall(s *instrument.Survey, size int, stuck time.Durati
 	if soon {
 		return false
 	}
-	f := Finding{
-		Kind: PoolStalled, Count: int64(len(s.Pins)), Duration: stuck,
-		Message: fmt.Sprintf("all %d connections are taken, callers are waiting, and none has come back for %v", size, brief(stuck)),
-		Fix:     "Shorten what the holders do with their connections. If they wait for this same pool it is a deadlock, which a larger pool only postpones.",
-	}
-	if s.Dialing > 0 {
-		f.Message += fmt.Sprintf("; %d are still being dialled", s.Dialing)
-		f.Fix += " Dials that hang need a connect timeout."
-	}
+	f := Finding{Kind: PoolStalled, Count: int64(len(s.Pins)), Duration: stuck}
 	for i := range pins {
 		pin := &pins[i]
 		h := Holder{
@@ -80,8 +73,49 @@ func (d *Detector) reportStall(s *instrument.Survey, size int, stuck time.Durati
 		}
 		f.Holders = append(f.Holders, h)
 	}
+	f.Message, f.Fix = describeStall(f.Holders, size, int(s.Dialing), stuck)
 	d.report(e, f)
 	return true
+}
+
+func describeStall(holders []Holder, size, dialing int, stuck time.Duration) (message, fix string) {
+	message = fmt.Sprintf("all %d connections are taken, callers have had to wait, and none has come back for %v", size, brief(stuck))
+	if size == 1 {
+		message = fmt.Sprintf("the only connection is taken, callers have had to wait, and it has not come back for %v", brief(stuck))
+	}
+	var nested, unknown int
+	for _, h := range holders {
+		if strings.HasPrefix(h.Doing, waitsForOwnPool) {
+			nested++
+		} else if h.Doing == "" {
+			unknown++
+		}
+	}
+	const unnest = "Run the inner query on the transaction, or close the rows or Conn before it; a larger pool only postpones the deadlock."
+	fix = "Shorten what the holders do with their connections."
+	switch {
+	case nested >= size:
+		message += "; it is a deadlock, as every holder is " + waitsForOwnPool
+		fix = unnest
+	case nested > 0:
+		message += fmt.Sprintf("; %s %s, which is a deadlock once all are", countIs(nested, "holder"), waitsForOwnPool)
+		fix += " " + unnest
+	case unknown > 0:
+		fix += " If they wait for this same pool it is a deadlock, which a larger pool only postpones."
+	}
+	if dialing > 0 {
+		message += fmt.Sprintf("; %s still being dialled", countIs(dialing, "connection"))
+		fix += " Dials that hang need a connect timeout."
+	}
+	return message, fix
+}
+
+// countIs gives "1 holder is" or "2 holders are".
+func countIs(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun + " is"
+	}
+	return fmt.Sprintf("%d %ss are", n, noun)
 }
 
 // culprit returns the oldest pin of the line that holds most, or nil if all are deliberate.

@@ -75,6 +75,8 @@ func TestDeadlockNamesEveryHolder(t *testing.T) {
 			t.Errorf("holder %d: %+v", i, h)
 		}
 	}
+	contains(t, f.Message, "all 3 connections are taken, callers have had to wait", "it is a deadlock")
+	contains(t, f.Fix, "close the rows")
 }
 
 func TestStallSaysWhatEachHolderDoes(t *testing.T) {
@@ -160,7 +162,7 @@ func TestStallOfALeakyHandler(t *testing.T) {
 	defer queue(t, p)()
 
 	only(t, p, want{Kind: poolwatch.PoolStalled, Site: <-sites, Count: size})
-	contains(t, awaitLog(t, p, 1)[0]["holders"].(string), "now back in net/http.(*conn).serve", " | and 5 more")
+	contains(t, awaitLog(t, p, 1)[0]["holders"].(string), "now back in net/http.(*conn).serve", "conn from ", " | 29 like the oldest: tx from ")
 }
 
 func TestOneFindingAndOneDumpForEachStall(t *testing.T) {
@@ -238,7 +240,9 @@ func TestPoolStalled(t *testing.T) {
 			p := watchtest.Open(t, "postgres://app@"+mute.Addr().String()+"/app?sslmode=disable")
 			p.SetMaxOpenConns(1)
 			defer background(func(ctx context.Context) { together(2, func(int) { _ = p.PingContext(ctx) }) })()
-			contains(t, only(t, p, want{Kind: poolwatch.PoolStalled}).Fix, "connect timeout")
+			f := only(t, p, want{Kind: poolwatch.PoolStalled})
+			contains(t, f.Message, "the only connection is taken", "1 connection is still being dialled")
+			contains(t, f.Fix, "connect timeout")
 		},
 		"silent for a busy pool that moves": func(t *testing.T, p *watchtest.Pool) {
 			p.SetMaxOpenConns(2)

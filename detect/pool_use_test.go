@@ -108,6 +108,40 @@ func TestManyPools(t *testing.T) {
 	}
 }
 
+func TestManyPoolsThatNeverConnect(t *testing.T) {
+	down := testenv.Cluster(t)
+	check(down.Stop())
+	open := func(t *testing.T, use func(*sql.DB)) (p *watchtest.Pool, site string) {
+		p, opts := watchtest.New(t)
+		for i := range 11 {
+			site = watchtest.NextLine()
+			db := must(poolwatch.Open(down.DSN(), opts...))
+			t.Cleanup(func() { check(db.Close()) })
+			if i > 0 { // the first keeps the name's counters
+				use(db)
+			}
+		}
+		time.Sleep(pastIdle)
+		return p, site
+	}
+	quiet := func(use func(*sql.DB)) func(*testing.T, *watchtest.Pool) {
+		return func(t *testing.T, _ *watchtest.Pool) {
+			p, _ := open(t, use)
+			p.Silent()
+		}
+	}
+	cases{
+		"kept": func(t *testing.T, _ *watchtest.Pool) {
+			p, site := open(t, func(*sql.DB) {})
+			if f := p.Await(poolwatch.ManyPools); f.Site != site || f.Count < 10 {
+				t.Errorf("got %+v", f)
+			}
+		},
+		"silent if opened for the driver":  quiet(func(db *sql.DB) { check(db.Close()) }),
+		"silent while awaiting the server": quiet(func(db *sql.DB) { _ = db.Ping() }),
+	}.run(t)
+}
+
 // prepare prepares statements from..to-1 on one line, which it returns, and keeps them open.
 func prepare(ctx context.Context, p *watchtest.Pool, from, to int, format string) (site string) {
 	for i := from; i < to; i++ {
@@ -139,11 +173,15 @@ func TestStmtLeak(t *testing.T) {
 		},
 		"ever new shapes": func(t *testing.T, p *watchtest.Pool) {
 			check(poolwatch.Watch(p.DB, poolwatch.WithStatementThreshold(10)))
-			prepare(t.Context(), p, 0, 40, "SELECT 1 AS c%d")
-			time.Sleep(2 * pastIdle)
-			p.Silent()
-			site := prepare(t.Context(), p, 40, 80, "SELECT 1 AS c%d")
-			only(t, p, want{Kind: poolwatch.StmtLeak, Site: site, Shape: "SELECT ? AS c79", Count: 80})
+			site := prepare(t.Context(), p, 0, 40, "SELECT 1 AS c%d")
+			only(t, p, want{Kind: poolwatch.StmtLeak, Site: site, Shape: "SELECT ? AS c39", Count: 40})
+		},
+		"when the pool closes": func(t *testing.T, p *watchtest.Pool) {
+			site := prepare(t.Context(), p, 0, 100, "SELECT %d")
+			check(p.Close())
+			if log := awaitLog(t, p, 1); log[0]["kind"] != string(poolwatch.StmtLeak) || log[0]["site"] != site {
+				t.Errorf("log: %v", log)
+			}
 		},
 		"on one path in two": func(t *testing.T, p *watchtest.Pool) {
 			check(poolwatch.Watch(p.DB, poolwatch.WithStatementThreshold(10)))
@@ -158,7 +196,7 @@ func TestStmtLeak(t *testing.T) {
 			p.Await(poolwatch.StmtLeak)
 		},
 		"silent below the threshold": quiet(func(ctx context.Context, p *watchtest.Pool) { prepare(ctx, p, 0, 99, "SELECT %d") }),
-		"silent for a fixed set":     quiet(func(ctx context.Context, p *watchtest.Pool) { prepare(ctx, p, 0, 500, "SELECT 1 AS c%d") }),
+		"silent for a fixed set":     quiet(func(ctx context.Context, p *watchtest.Pool) { prepare(ctx, p, 0, 399, "SELECT 1 AS c%d") }),
 		"silent if closed": quiet(func(_ context.Context, p *watchtest.Pool) {
 			for range 500 {
 				check(must(p.Prepare("SELECT 1")).Close())

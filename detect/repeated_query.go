@@ -11,20 +11,22 @@ import (
 	"github.com/poolwatch/poolwatch/shape"
 )
 
-// An N+1 asks about one key after another, without a break. A loop that is
-// meant to repeat asks about the same key: for its next page or chunk, or again
-// after a pause. Each turn of such a loop, and each failure, starts a new pass,
-// and only runs within one pass count towards the threshold.
+// A shape is an N+1 on either of two counts. A burst is so many runs in one
+// pass, unless most are turns of a loop that is meant to repeat: one that asks
+// about the same key for its next page or chunk, or again after a pause. Each
+// such turn, and each failure, starts a pass. A walk is so many new keys on one
+// goroutine, and takes more to excuse.
 const (
-	// pollPause is the least pause that makes a run with the same key a poll.
-	pollPause = 500 * time.Microsecond
-	// passPause is the least with which a poll starts a pass. The work between
-	// the queries of an N+1 easily takes longer than pollPause.
-	passPause = 5 * time.Millisecond
-	// pacedPause makes a poll of any run.
+	// pollPeriod is the least time from one poll to the next, half of it a pause.
+	pollPeriod = 4 * time.Millisecond
+	// pacedPause makes a turn of any run.
 	pacedPause = 100 * time.Millisecond
-	// longList makes a chunk of a run whatever its key.
+	// longList is the least number of items or rows that is surely a chunk or page.
 	longList = 10
+	// pollKeys is how many keys one round of polling may ask about.
+	pollKeys = 4
+	// longWait is how many polls make a wait for one key, and no step of a walk.
+	longWait = 4
 )
 
 // tally counts the runs of one shape on one pool.
@@ -35,24 +37,33 @@ type tally struct {
 	listener  any             // of that run
 	votes     int64
 	last      mark
-	listed    bool // some run had a list of several items
+	order     int32 // of its first run among the scope's shapes
+	listed    bool  // some run had a list or array of several items
 
 	runs          int64
-	reruns        int64 // by a goroutine that had run it before
-	turns, polls  int64 // runs that were turns of a loop; those that were polls
-	openers       int64 // other runs that were the first of a pass
-	inPass, burst int64 // runs in this pass; the most in any
-	inWalk, walk  int64 // changes of key in a row on one goroutine; the most
+	reruns        int64         // by a goroutine that had run it before
+	turns         int64         // runs that were turns of a loop
+	openers       int64         // other runs that were the first of a pass
+	inPass, burst int64         // runs in this pass; the most in any
+	inWalk, walk  int32         // new keys in this walk; the most in any
+	polls, waits  int32         // turns that were polls; those since the last new key
+	polled        time.Duration // in the polls and the pauses just before them
 }
 
 // repeats reports whether the shape is an N+1 of at least n runs.
 func (t *tally) repeats(n int64) bool {
 	mostlyLoops := t.turns+t.openers > 0 && 2*(t.turns+t.openers) >= t.runs-1
-	return t.burst >= n && !mostlyLoops || t.walk+1 >= n
+	return t.burst >= n && !mostlyLoops || int64(t.walk)+1 >= n
 }
 
-func (b *book) polls() bool {
-	return slices.ContainsFunc(b.tallies, func(t tally) bool { return t.polls > 1 && 2*t.polls >= t.runs-1 })
+// polled returns the time that the scope spent on polling.
+func (b *book) polled() (total time.Duration) {
+	for i := range b.tallies {
+		if t := &b.tallies[i]; t.polls > 1 && 2*int64(t.polls) >= t.runs-pollKeys {
+			total += t.polled
+		}
+	}
+	return total
 }
 
 // repeatsByNature reports whether batching is no answer for this statement.
@@ -86,13 +97,14 @@ func (b *book) tallyRun(d *Detector, call *instrument.Call) {
 	if t == nil {
 		return
 	}
-	t.statement, t.listed = s, t.listed || s.ListLen > 1
+	key, items := call.Selects()
+	t.statement, t.listed = s, t.listed || items > 1
 	if t.runs++; t.runs == 1 || !b.judge(t, call) {
 		t.vote(call)
 	}
 	t.inPass++
 	t.burst = max(t.burst, t.inPass)
-	t.last.goroutine, t.last.key, t.last.pass = b.lane.goroutine, call.Key, b.pass
+	t.last.goroutine, t.last.key, t.last.pass = b.lane.goroutine, key, b.pass
 	t.last.own, t.last.scope = b.lane.pauses, b.pauses
 	b.lane.previous = s
 }
@@ -117,35 +129,84 @@ func (b *book) judge(t *tally, call *instrument.Call) (turn bool) {
 		t.reruns++
 		paused, newPass = b.lane.since(last.own), b.lane.pass > last.pass
 	}
-	s, sameKey := call.Statement, call.Key == last.key
-	chunks := t.listed || s.Traits.Has(shape.HasOffset|shape.HasArray|shape.FetchesCursor) ||
+	s := call.Statement
+	key, items := call.Selects()
+	sameKey := key == last.key
+	known := sameKey || last.recall(key)
+	poll := known && last.polls(sameKey, paused.all+min(paused.all, call.Duration) >= pollPeriod)
+	paced := paused.sure >= pacedPause || s.ListLen >= longList
+
+	pages := s.Traits.Has(shape.HasRange | shape.HasOffset | shape.FetchesCursor)
+	chunks := t.listed || s.Traits.Has(shape.HasOffset|shape.FetchesCursor) ||
 		len(s.Writes) > 0 && s.Traits.Has(shape.HasLimit|shape.HasRange)
-	advances := chunks || s.Traits.Has(shape.HasRange)
-	poll := sameKey && paused.all >= pollPause
+	advances := sameKey && (pages || chunks)
 	// A range that gives one row may be a question asked again for each item.
-	leads := paused.sure >= pacedPause || s.ListLen >= longList ||
-		sameKey && (paused.all >= passPause || chunks || advances && call.Rows > 1 || retriesUpdate(s, b.lane.previous))
-	turn = leads || poll || sameKey && advances
+	leads := poll || paced || advances && (chunks || call.Rows > 1) || sameKey && retriesUpdate(s, b.lane.previous)
+	turn = leads || advances
 
 	if poll && b.retried <= last.pass { // a back-off is no polling
 		t.polls++
+		t.polled += b.gap + call.Duration
+	}
+	switch {
+	case switched || paced || advances || b.lane.excuses(t):
+		t.inWalk = 0
+	case poll:
+		if t.waits++; t.waits >= longWait {
+			t.inWalk = 0
+		}
+	case !known && b.lane.failed <= last.pass:
+		t.inWalk, t.waits = t.inWalk+1, 0
+		t.walk = max(t.walk, t.inWalk)
 	}
 	if newPass {
 		t.inPass = 0
 	}
-	switch {
-	case turn:
-		if t.turns++; leads && 2*t.turns >= t.reruns {
-			b.nextPass()
+	if !turn {
+		if newPass {
+			t.openers++
 		}
-	case newPass:
-		t.openers++
+		return false
 	}
-	if t.inWalk++; turn || newPass || sameKey || advances || switched {
-		t.inWalk = 0
+	if t.turns++; leads && 2*t.turns >= t.reruns {
+		b.nextPass()
+		switch {
+		case pages && call.Rows >= longList:
+			b.lane.restarted = b.pass
+		case pages || poll || !t.listed || items >= longList: // a short list may be one item's children
+			b.lane.led, b.lane.leader = b.pass, t.order
+		}
 	}
-	t.walk = max(t.walk, t.inWalk)
-	return turn
+	return true
+}
+
+// excuses reports whether the goroutine's loop has begun a new turn since t
+// last ran. The statement that drives a loop comes before the lookups that
+// depend on it, while a write may be the checkpoint of any.
+func (l *lane) excuses(t *tally) bool {
+	driven := l.leader < t.order || l.leader > t.order && t.statement.Operation != shape.Select
+	return l.restarted > t.last.pass || l.led > t.last.pass && driven
+}
+
+// recall notes a change of key, and reports whether the new one is a recent one.
+func (m *mark) recall(key uint64) bool {
+	known := slices.Contains(m.before[:], key)
+	m.before = [...]uint64{m.key, m.before[0], m.before[1]}
+	return known
+}
+
+// polls reports whether a run with a recent key is a poll: it follows a pause,
+// or asks about another key of the round that did.
+func (m *mark) polls(sameKey, paused bool) bool {
+	switch {
+	case paused:
+		m.round = pollKeys
+	case sameKey:
+		m.round = 0
+	case m.round > 0:
+		m.round--
+	}
+	return m.round > 0
 }
 
 // retriesUpdate reports whether s reads again what the statement before it

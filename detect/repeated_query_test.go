@@ -13,6 +13,7 @@ import (
 const (
 	pageSQL  = "SELECT id FROM items WHERE id > $1 ORDER BY id LIMIT 10"
 	pollSQL  = "SELECT version FROM items WHERE id = $1"
+	anySQL   = "SELECT id FROM items WHERE id = ANY($1)"
 	claimSQL = "SELECT id FROM items ORDER BY id LIMIT $1 FOR KEY SHARE SKIP LOCKED"
 )
 
@@ -26,6 +27,31 @@ func caught(count int64, job func(context.Context, *watchtest.Pool) string) func
 		})
 		f := only(t, p, want{Kind: poolwatch.RepeatedQuery, Site: site, Shape: lookupShape, Scope: "job", Count: count})
 		contains(t, f.Fix, "= ANY($1)")
+	}
+}
+
+// walk runs step after each of 30 lookups.
+func walk(step func(ctx context.Context, p *watchtest.Pool, i int)) func(*testing.T, *watchtest.Pool) {
+	return caught(30, func(ctx context.Context, p *watchtest.Pool) (site string) {
+		for id := 1; id <= 30; id++ {
+			site = lookup(ctx, p, id)
+			step(ctx, p, id)
+		}
+		return site
+	})
+}
+
+// reported makes a case of 30 turns, of which one statement is an N+1.
+func reported(turn func(ctx context.Context, p *watchtest.Pool, i int)) func(*testing.T, *watchtest.Pool) {
+	return func(t *testing.T, p *watchtest.Pool) {
+		inScope(t, func(ctx context.Context) {
+			for i := 1; i <= 30; i++ {
+				turn(ctx, p, i)
+			}
+		})
+		if all := p.Findings(poolwatch.RepeatedQuery); len(all) != 1 || all[0].Count != 30 {
+			t.Errorf("got %+v", all)
+		}
 	}
 }
 
@@ -100,19 +126,57 @@ func TestRepeatedQuery(t *testing.T) {
 			}
 			return site
 		}),
-		"with a constant query and work between": func(t *testing.T, p *watchtest.Pool) {
-			inScope(t, func(ctx context.Context) {
-				for id := 1; id <= 30; id++ {
-					drain(p.QueryContext(ctx, pollSQL, 1))
-					lookup(ctx, p, id)
-					for start := time.Now(); time.Since(start) < 600*time.Microsecond; {
-					}
-				}
-			})
-			if f := p.Await(poolwatch.RepeatedQuery); f.Shape != lookupShape || f.Count != 30 {
-				t.Errorf("got %+v", f)
+		"with a constant query and a pause between": walk(func(ctx context.Context, p *watchtest.Pool, _ int) {
+			drain(p.QueryContext(ctx, pollSQL, 1))
+			time.Sleep(6 * time.Millisecond)
+		}),
+		"with a list between": walk(func(ctx context.Context, p *watchtest.Pool, _ int) {
+			drain(p.QueryContext(ctx, "SELECT id FROM items WHERE id IN ("+list(20)+")"))
+		}),
+		"with an array between": walk(func(ctx context.Context, p *watchtest.Pool, i int) {
+			drain(p.QueryContext(ctx, anySQL, []int{i, i + 1}))
+		}),
+		"with a few latest rows between": walk(func(ctx context.Context, p *watchtest.Pool, i int) {
+			drain(p.QueryContext(ctx, "SELECT id FROM items WHERE id > $1 LIMIT 3", i))
+		}),
+		"with some failures between": walk(func(ctx context.Context, p *watchtest.Pool, i int) {
+			if i%4 == 0 {
+				duplicate(ctx, p)
 			}
-		},
+		}),
+		"each after a short list": caught(30, func(ctx context.Context, p *watchtest.Pool) (site string) {
+			for id := 1; id <= 30; id++ {
+				drain(p.QueryContext(ctx, anySQL, []int{id, id + 1}))
+				site = lookup(ctx, p, id)
+			}
+			return site
+		}),
+		"one key with work between": caught(30, func(ctx context.Context, p *watchtest.Pool) (site string) {
+			for range 30 {
+				site = lookup(ctx, p, 1)
+				for start := time.Now(); time.Since(start) < time.Millisecond; {
+				}
+			}
+			return site
+		}),
+		"keys in threes, with pauses": caught(30, func(ctx context.Context, p *watchtest.Pool) (site string) {
+			for i := range 30 {
+				site = lookup(ctx, p, 1+i/3)
+				time.Sleep(5 * time.Millisecond)
+			}
+			return site
+		}),
+		"by ILIKE, with pauses": reported(func(ctx context.Context, p *watchtest.Pool, i int) {
+			drain(p.QueryContext(ctx, "SELECT id FROM items WHERE name ILIKE $1", fmt.Sprint("item ", i)))
+			time.Sleep(5 * time.Millisecond)
+		}),
+		"by an array of one": reported(func(ctx context.Context, p *watchtest.Pool, i int) {
+			drain(p.QueryContext(ctx, anySQL, []int{i}))
+		}),
+		"parents, each with its children": reported(func(ctx context.Context, p *watchtest.Pool, i int) {
+			must(p.ExecContext(ctx, "INSERT INTO items (id) VALUES ($1)", -i))
+			must(p.ExecContext(ctx, "INSERT INTO log VALUES ($1), ($2)", i, i))
+		}),
 		"with a range of one row between": caught(30, func(ctx context.Context, p *watchtest.Pool) (site string) {
 			for id := 1; id <= 30; id++ {
 				drain(p.QueryContext(ctx, "SELECT count(*) FROM items WHERE id > $1", 500))
@@ -129,7 +193,7 @@ func TestRepeatedQuery(t *testing.T) {
 		"after polling with the same shape": caught(40, func(ctx context.Context, p *watchtest.Pool) string {
 			for range 30 {
 				drain(p.QueryContext(ctx, lookupSQL, 999))
-				time.Sleep(time.Millisecond)
+				time.Sleep(5 * time.Millisecond)
 			}
 			return lookups(ctx, p, 10)
 		}),
@@ -171,6 +235,20 @@ func fail(ctx context.Context, p *watchtest.Pool) {
 	if _, err := p.ExecContext(ctx, "DO $$ BEGIN RAISE serialization_failure; END $$"); err == nil {
 		panic("no error")
 	}
+}
+
+func duplicate(ctx context.Context, p *watchtest.Pool) {
+	if _, err := p.ExecContext(ctx, "INSERT INTO items (id) VALUES (1)"); err == nil {
+		panic("no error")
+	}
+}
+
+// rounds makes a silent case of polling so many keys, with a pause after each round.
+func rounds(keys int, pause time.Duration) func(*testing.T, *watchtest.Pool) {
+	return loop(func(ctx context.Context, p *watchtest.Pool, _ int) {
+		lookups(ctx, p, keys)
+		time.Sleep(pause)
+	})
 }
 
 // loop makes a silent case of twelve turns.
@@ -222,6 +300,16 @@ func TestRepeatedQueryStaysSilent(t *testing.T) {
 			drain(p.QueryContext(ctx, pageSQL, i*10))
 			must(p.ExecContext(ctx, "INSERT INTO log VALUES ($1)", i))
 		}),
+		"pages with a lookup each, and one before": silent(func(ctx context.Context, p *watchtest.Pool) {
+			for i := 1; i <= 12; i++ {
+				lookup(ctx, p, i)
+				drain(p.QueryContext(ctx, pageSQL, i*10))
+			}
+		}),
+		"chunks with a checkpoint each": loop(func(ctx context.Context, p *watchtest.Pool, i int) {
+			drain(p.QueryContext(ctx, anySQL, make([]int, 20)))
+			must(p.ExecContext(ctx, "INSERT INTO log VALUES ($1)", i))
+		}),
 		"pagers in parallel": silent(func(ctx context.Context, p *watchtest.Pool) {
 			p.SetMaxIdleConns(8)
 			var meet [6]func()
@@ -247,6 +335,14 @@ func TestRepeatedQueryStaysSilent(t *testing.T) {
 			lookup(ctx, p, i)
 			fail(ctx, p)
 		}),
+		"retries with a new key": loop(func(ctx context.Context, p *watchtest.Pool, i int) {
+			lookup(ctx, p, i)
+			duplicate(ctx, p)
+		}),
+		"retries of three lookups": loop(func(ctx context.Context, p *watchtest.Pool, _ int) {
+			lookups(ctx, p, 3)
+			duplicate(ctx, p)
+		}),
 		"optimistic retries": loop(func(ctx context.Context, p *watchtest.Pool, i int) {
 			drain(p.QueryContext(ctx, pollSQL, 1))
 			must(p.ExecContext(ctx, "UPDATE items SET version = version + 1 WHERE id = $1 AND version = $2", 1, i))
@@ -259,10 +355,16 @@ func TestRepeatedQueryStaysSilent(t *testing.T) {
 			must(tx.Exec("SELECT set_config('app.tenant', $1, true)", fmt.Sprint(i)))
 			check(tx.Commit())
 		}),
-		"the catalogue": repeat("SELECT relname FROM pg_catalog.pg_class WHERE relpages = $1", tens),
-		"polling": loop(func(ctx context.Context, p *watchtest.Pool, _ int) {
-			lookup(ctx, p, 1)
-			time.Sleep(time.Millisecond)
+		"the catalogue":            repeat("SELECT relname FROM pg_catalog.pg_class WHERE relpages = $1", tens),
+		"polling":                  rounds(1, 5*time.Millisecond),
+		"polling two keys":         rounds(2, 50*time.Millisecond),
+		"polling two keys, slowly": rounds(2, 110*time.Millisecond),
+		"polling four keys":        rounds(4, 20*time.Millisecond),
+		"waiting for one job after another": loop(func(ctx context.Context, p *watchtest.Pool, i int) {
+			for range 6 {
+				lookup(ctx, p, i)
+				time.Sleep(5 * time.Millisecond)
+			}
 		}),
 		"polling, and acting on the answer": loop(func(ctx context.Context, p *watchtest.Pool, i int) {
 			drain(p.QueryContext(ctx, pollSQL, 1))
@@ -272,7 +374,7 @@ func TestRepeatedQueryStaysSilent(t *testing.T) {
 		"polling on new connections": loop(func(ctx context.Context, p *watchtest.Pool, _ int) {
 			p.SetMaxIdleConns(0)
 			lookup(ctx, p, 1)
-			time.Sleep(time.Millisecond)
+			time.Sleep(5 * time.Millisecond)
 		}),
 		"a heartbeat beside a long query": silent(func(ctx context.Context, p *watchtest.Pool) {
 			together(2, func(i int) {

@@ -50,7 +50,7 @@ func NoteRetry(ctx context.Context) {
 		defer s.mu.Unlock()
 		if s.book != nil {
 			s.book.enter(goid.Get())
-			s.book.retry()
+			s.book.retry(true)
 		}
 	}
 }

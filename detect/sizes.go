@@ -23,7 +23,7 @@ func (d *Detector) checkSizes(call *instrument.Call, c *Config) {
 		d.report(ofCall(call), Finding{
 			Kind: BigBatch, Count: int64(n),
 			Message: fmt.Sprintf("the statement at %s has a list of %d items", at(call.Stack), n),
-			Fix:     fmt.Sprintf("Send them in chunks of at most %d, or load rows with COPY.", c.Batch),
+			Fix:     fmt.Sprintf("Send them in chunks of at most %d, or load rows with COPY. If an ORM's preloading made the list, load the parents in batches.", c.Batch),
 		})
 	}
 	if call.Rows > int64(c.Rows) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/internal/callsite"
 )
 
 const (
@@ -33,13 +34,12 @@ type stmtKey struct {
 }
 
 type stmtCount struct {
-	open     int
-	shapes   int   // of a whole line: how many its open statements have
-	checks   int64 // timers set so far
-	checking bool  // one is running
-	kept     int   // statements from before it that are still open
-	closes   int   // since it was set
-	level    int   // the count at the last check that found it high
+	open    int
+	checks  int64  // timers set so far
+	pending func() // ends the check that is running, if any
+	kept    int    // statements from before it that are still open
+	closes  int    // since it was set
+	level   int    // the count at the last check that found it high
 }
 
 // Prepared counts a statement that the application prepared.
@@ -56,9 +56,6 @@ func (d *Detector) Prepared(call *instrument.Call) (closed func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sameCount, lineCount := s.openLocked(same), s.openLocked(line)
-	if sameCount.open == 1 {
-		lineCount.shapes++
-	}
 	sameChecks, lineChecks := sameCount.checks, lineCount.checks
 	if sameCount.open >= limit {
 		d.watchStatementsLocked(sameCount, limit, e)
@@ -66,13 +63,22 @@ func (d *Detector) Prepared(call *instrument.Call) (closed func()) {
 		d.watchStatementsLocked(lineCount, variedFactor*limit, e)
 	}
 	return func() {
+		s.settle(sameCount)
+		s.settle(lineCount)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.closeLocked(same, sameChecks)
 		s.closeLocked(line, lineChecks)
-		if sameCount.open == 0 {
-			lineCount.shapes--
-		}
+	}
+}
+
+// settle ends c's check early if the pool is closing, which takes its statements along.
+func (s *openStatements) settle(c *stmtCount) {
+	s.mu.Lock()
+	pending := c.pending
+	s.mu.Unlock()
+	if pending != nil && callsite.Capture().SQL.Has(callsite.ViaDBClose) {
+		pending()
 	}
 }
 
@@ -104,12 +110,12 @@ func (s *openStatements) closeLocked(key stmtKey, checks int64) {
 
 // watchStatementsLocked checks on c in a moment, and again at each doubling.
 func (d *Detector) watchStatementsLocked(c *stmtCount, limit int, e evidence) {
-	if c.checking || c.open < 2*c.level {
+	if c.pending != nil || c.open < 2*c.level {
 		return
 	}
 	c.checks++
-	c.checking, c.kept, c.closes = true, c.open, 0
-	time.AfterFunc(stmtPatience, func() {
+	c.kept, c.closes = c.open, 0
+	c.pending = sync.OnceFunc(func() {
 		inUse, size := len(d.pool.Pins()), d.pool.Stats().MaxOpenConnections
 		d.stmts.mu.Lock()
 		open, leaks := c.open, c.leaks(limit, inUse, size > 0 && inUse >= size)
@@ -117,22 +123,23 @@ func (d *Detector) watchStatementsLocked(c *stmtCount, limit int, e evidence) {
 		if leaks && !d.pool.Closed() {
 			d.report(e, Finding{
 				Kind: StmtLeak, Count: int64(open),
-				Message: fmt.Sprintf("%s holds %d prepared statements open, and the number keeps growing", at(e.stack), open),
+				Message: fmt.Sprintf("%s holds %d prepared statements open", at(e.stack), open),
 				Fix:     "Close each statement, prepare it once and share it, or query without Prepare.",
 			})
 		}
 	})
+	time.AfterFunc(stmtPatience, c.pending)
 }
 
-// leaks ends a check. Copies of a statement that nobody closes are a leak at
-// once. A large set, or the statements of requests that queue for a full pool,
-// look much the same, so anything else must also have doubled since the last check.
+// leaks ends a check. Statements that nobody closes are a leak at once. A cache,
+// or the statements of requests that queue for a full pool, look much the same,
+// so anything else must also have doubled since the last check.
 func (c *stmtCount) leaks(limit, inUse int, full bool) bool {
-	c.checking = false
+	c.pending = nil
 	if c.kept < limit || c.open <= inUse { // those in use are closed when their pin ends
 		return false
 	}
-	abandoned := c.closes == 0 && !full && c.open >= variedFactor*c.shapes
+	abandoned := c.closes == 0 && !full
 	if c.level > 0 && c.kept < 2*c.level {
 		return false
 	}

@@ -1,6 +1,7 @@
 package instrument
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"hash/maphash"
 	"math"
@@ -14,6 +15,9 @@ import (
 // maxHashed bounds the arguments, fields and bytes that go into a key.
 const maxHashed = 64
 
+// manyItems is the part of a Key that holds a length.
+const manyItems = 0xff
+
 var seed = maphash.MakeSeed()
 
 // readArgs takes what the rules need from the arguments, while they are still
@@ -24,20 +28,51 @@ func (call *Call) readArgs(args []driver.NamedValue) {
 	if n := s.OffsetArg; n > 0 && n <= len(args) {
 		call.Offset = max(call.Offset, asInt(args[n-1].Value))
 	}
-	key := s.KeyHash
+	key, items := s.KeyHash, s.ListLen
+	if s.Traits.Has(shape.HasArray) {
+		items = max(items, arrayLen(args))
+	}
 	switch {
+	case keyedByAll(s):
+		for i := range min(len(args), maxHashed) {
+			key = mix(key, hashArg(args[i].Value))
+		}
 	case s.Traits.Has(shape.HasWhere):
 		for _, n := range s.KeyArgs {
 			if n > 0 && int(n) <= len(args) {
 				key = mix(key, hashArg(args[n-1].Value))
 			}
 		}
-	case s.ListLen <= 1 && !s.Traits.Has(shape.HasOffset|shape.HasArray):
-		for i := range min(len(args), maxHashed) {
-			key = mix(key, hashArg(args[i].Value))
+	}
+	call.Key = key&^manyItems | uint64(min(items, manyItems))
+}
+
+// Selects takes Key apart: into a hash that is never 0, and the length of the
+// statement's longest list or array, which is 255 if more or unknown.
+func (call *Call) Selects() (key uint64, items int) {
+	return call.Key | manyItems, int(call.Key & manyItems)
+}
+
+// keyedByAll reports whether every argument says which rows are meant: there is
+// no condition, or a query has only ones like ILIKE.
+func keyedByAll(s *shape.Statement) bool {
+	if !s.Traits.Has(shape.HasWhere) {
+		return s.ListLen <= 1 && !s.Traits.Has(shape.HasOffset|shape.HasArray)
+	}
+	return s.KeyArgs[0] == 0 && s.KeyHash == 0 && s.ListLen == 0 && s.Operation == shape.Select &&
+		!s.Traits.Has(shape.HasOffset|shape.HasArray|shape.HasRange)
+}
+
+// arrayLen returns the length of the longest slice. An array that comes as text
+// or in a type of its own counts as long.
+func arrayLen(args []driver.NamedValue) (n int) {
+	for i := range min(len(args), maxHashed) {
+		v := reflect.Indirect(reflect.ValueOf(args[i].Value))
+		if v.Kind() == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8 {
+			n = max(n, v.Len())
 		}
 	}
-	call.Key = key
+	return cmp.Or(n, manyItems)
 }
 
 func asInt(arg any) int64 {
