@@ -73,7 +73,7 @@ func (d *Detector) reportStall(s *instrument.Survey, size int, stuck time.Durati
 		}
 		f.Holders = append(f.Holders, h)
 	}
-	f.Message, f.Fix = describeStall(f.Holders, size, int(s.Dialing), stuck)
+	f.Message, f.Fix = describeStall(f.Holders, size, s.Dialing, stuck)
 	d.report(e, f)
 	return true
 }

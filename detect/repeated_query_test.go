@@ -293,9 +293,14 @@ func TestRepeatedQueryStaysSilent(t *testing.T) {
 		"chunks by VALUES": loop(func(ctx context.Context, p *watchtest.Pool, i int) {
 			must(p.ExecContext(ctx, "INSERT INTO log VALUES ($1), ($2)", i, i+1))
 		}),
-		"keyset pages":        repeat(pageSQL, tens),
-		"keyset pages by row": repeat("SELECT id FROM items WHERE (owner, id) > (0, $1) ORDER BY owner, id LIMIT 10", tens),
-		"offset pages":        repeat("SELECT id FROM items ORDER BY id LIMIT 10 OFFSET $1", tens),
+		"keyset pages":                             repeat(pageSQL, tens),
+		"keyset pages by row":                      repeat("SELECT id FROM items WHERE (owner, id) > (0, $1) ORDER BY owner, id LIMIT 10", tens),
+		"keyset pages with a tie":                  repeat("SELECT id FROM items WHERE id > $1 OR (id = $1 AND owner > 3) ORDER BY id, owner LIMIT 10", tens),
+		"keyset pages with a switch for the first": repeat("SELECT id FROM items WHERE ($1::int = 0 OR id > $1) ORDER BY id LIMIT 10", tens),
+		"keyset pages by literals": loop(func(ctx context.Context, p *watchtest.Pool, i int) {
+			drain(p.QueryContext(ctx, fmt.Sprintf("SELECT id FROM items WHERE (%d = 0 OR id < %[1]d OR id = %[1]d AND owner < 3) LIMIT 10", i*10)))
+		}),
+		"offset pages": repeat("SELECT id FROM items ORDER BY id LIMIT 10 OFFSET $1", tens),
 		"pages with a checkpoint each": loop(func(ctx context.Context, p *watchtest.Pool, i int) {
 			drain(p.QueryContext(ctx, pageSQL, i*10))
 			must(p.ExecContext(ctx, "INSERT INTO log VALUES ($1)", i))
