@@ -97,7 +97,7 @@ func (b *book) tallyRun(d *Detector, call *instrument.Call) {
 	if t == nil {
 		return
 	}
-	key, items := call.Selects()
+	key, items := call.Key, call.Items
 	t.statement, t.listed = s, t.listed || items > 1
 	if t.runs++; t.runs == 1 || !b.judge(t, call) {
 		t.vote(call)
@@ -130,7 +130,7 @@ func (b *book) judge(t *tally, call *instrument.Call) (turn bool) {
 		paused, newPass = b.lane.since(last.own), b.lane.pass > last.pass
 	}
 	s := call.Statement
-	key, items := call.Selects()
+	key, items := call.Key, call.Items
 	sameKey := key == last.key
 	known := sameKey || last.recall(key)
 	poll := known && last.polls(sameKey, paused.all+min(paused.all, call.Duration) >= pollPeriod)

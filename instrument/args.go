@@ -15,9 +15,6 @@ import (
 // maxHashed bounds the arguments, fields and bytes that go into a key.
 const maxHashed = 64
 
-// manyItems is the part of a Key that holds a length.
-const manyItems = 0xff
-
 var seed = maphash.MakeSeed()
 
 // readArgs takes what the rules need from the arguments, while they are still
@@ -44,13 +41,7 @@ func (call *Call) readArgs(args []driver.NamedValue) {
 			}
 		}
 	}
-	call.Key = key&^manyItems | uint64(min(items, manyItems))
-}
-
-// Selects takes Key apart: into a hash that is never 0, and the length of the
-// statement's longest list or array, which is 255 if more or unknown.
-func (call *Call) Selects() (key uint64, items int) {
-	return call.Key | manyItems, int(call.Key & manyItems)
+	call.Key, call.Items = cmp.Or(key, 1), items
 }
 
 // keyedByAll reports whether every argument says which rows are meant: there is
@@ -72,7 +63,7 @@ func arrayLen(args []driver.NamedValue) (n int) {
 			n = max(n, v.Len())
 		}
 	}
-	return cmp.Or(n, manyItems)
+	return cmp.Or(n, math.MaxInt)
 }
 
 func asInt(arg any) int64 {

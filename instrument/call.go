@@ -38,10 +38,12 @@ type Call struct {
 	Overlaps *callsite.Stack
 	// ReadOnly is set if the transaction was declared so.
 	ReadOnly bool
-	// Offset is the statement's, literal or bound. Key is a hash of the
+	// Offset is the statement's, literal or bound. Key is a hash, never 0, of the
 	// values that it selects by, computed only in a scope. Emit neither.
 	Offset int64
 	Key    uint64
+	// Items, also only in a scope, is the length of its longest list or array.
+	Items int
 
 	conn    *Conn
 	careful bool // times every row

@@ -14,7 +14,7 @@ func Now() Time { return Time(time.Since(epoch)) }
 // whose times have no monotonic part.
 func inBubble() bool {
 	now := time.Now()
-	return now == now.Round(0)
+	return now == now.Round(0) //nolint:staticcheck // Equal ignores that part
 }
 
 // Sub returns t - u.
