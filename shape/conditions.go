@@ -42,12 +42,19 @@ func (p *parser) comparesValues() bool {
 	return p.left.kind == kindValue && strings.IndexByte("0123456789'-?$", p.peek()) >= 0
 }
 
-// tieReach bounds the bytes between the comparisons of a keyset condition.
-const tieReach = 512
+const (
+	// tieReach bounds the bytes between the comparisons of a keyset condition.
+	tieReach = 512
+	// maxTies bounds the equalities of one text that are searched for them.
+	maxTies = 32
+)
 
 // breaksTie reports whether the current = is ORed with a range on its column, as
 // in "a > $1 OR (a = $1 AND b > $2)". That value moves on with each page.
 func (p *parser) breaksTie() bool {
+	if p.ties++; p.ties > maxTies {
+		return false
+	}
 	from := max(p.tok.start-tieReach, 0)
 	near, at := p.sql[from:min(p.tok.end+tieReach, len(p.sql))], p.tok.start-from
 	for _, op := range [...]byte{'<', '>'} {

@@ -31,6 +31,7 @@ type parser struct {
 
 // progress is the part of a parser that starts from zero.
 type progress struct {
+	ties  int // equalities searched for a tie
 	facts Statement
 	comparison
 	tableState
