@@ -45,3 +45,21 @@ func TestPrintsARowForEachPath(t *testing.T) {
 		t.Error("an unknown section was accepted")
 	}
 }
+
+// BenchmarkPaths runs poolwatch alone, for profiles.
+func BenchmarkPaths(b *testing.B) {
+	for _, p := range paths {
+		b.Run(p.name, func(b *testing.B) {
+			s, err := openOurs(null{rows: 1}, "bench")
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer closeAll(s)
+			w := p.make(context.Background(), s, statements(500))
+			b.ResetTimer()
+			if err := deep(callDepth, w, b.N); err != nil {
+				b.Fatal(err)
+			}
+		})
+	}
+}

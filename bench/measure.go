@@ -42,6 +42,12 @@ func interleave(budget, batch time.Duration, subjects ...work) ([]samples, error
 			}
 		}
 	}
+	for i, n := range sizes {
+		// Starting and joining goroutines must weigh alike on subjects of like speed.
+		if n <= 2*sizes[0] && 2*n >= sizes[0] {
+			sizes[i] = sizes[0]
+		}
+	}
 	all := make([]samples, len(subjects))
 	for end := time.Now().Add(budget); len(all[0]) < 3 || time.Now().Before(end); {
 		for _, i := range rand.Perm(len(subjects)) {

@@ -59,9 +59,9 @@ func benchPostgres(r *report) error {
 		for _, clients := range []int{1, 32} {
 			var bare, ours, control samples
 			// Connections differ in speed, so each part of the run dials its own.
-			const parts = 10
+			const parts = 20
 			for range parts {
-				all, err := throughput(cluster.DSN(), r.budget*10/parts, clients, client.make)
+				all, err := throughput(cluster.DSN(), r.budget, clients, client.make)
 				if err != nil {
 					return err
 				}
@@ -117,6 +117,6 @@ func meanAndInterval(s samples) (mean float64, cell string) {
 	for _, v := range s {
 		squares += (v - mean) * (v - mean)
 	}
-	const student = 2.26 // for ten samples
+	const student = 2.09 // for twenty samples
 	return mean, fmt.Sprintf("%+.1f%% ± %.1f", mean, student*math.Sqrt(squares/(n-1)/n))
 }
