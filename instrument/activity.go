@@ -95,7 +95,7 @@ func (c *Conn) resume(call *Call, next activity, now Time) {
 	}
 	if before != nil && c.pool.seesReturns() {
 		canceled := callsite.Capture().SQL.Has(callsite.ViaCancel) && c.contextDone(call)
-		c.pool.rules.Resumed(before, Use{Goroutine: goroutine, Canceled: canceled, Idle: before.IdleFor})
+		c.pool.rules.Resumed(before, Use{Goroutine: goroutine, Canceled: canceled})
 	}
 }
 

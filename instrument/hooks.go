@@ -1,10 +1,6 @@
 package instrument
 
-import (
-	"time"
-
-	"github.com/poolwatch/poolwatch/internal/roster"
-)
+import "github.com/poolwatch/poolwatch/internal/roster"
 
 // Observer is told of events in every pool, for exporters that cannot work
 // from snapshots. Any hook may be nil.
@@ -67,6 +63,4 @@ type Use struct {
 	Goroutine int64
 	// Canceled is set if database/sql made it, a context being done.
 	Canceled bool
-	// Idle is the length of the idle stretch that it ends.
-	Idle time.Duration
 }

@@ -81,9 +81,6 @@ func NewPool(name string, s Settings, newRules func(*Pool) Rules) *Pool {
 // Name returns the pool's label.
 func (p *Pool) Name() string { return *p.group.Load().name.Load() }
 
-// Rules returns what judges the pool.
-func (p *Pool) Rules() Rules { return p.rules }
-
 // Settings returns the current settings, which are read-only.
 func (p *Pool) Settings() *Settings { return p.settings.Load() }
 

@@ -121,8 +121,7 @@ func (p *parser) onEither() {
 		return
 	}
 	p.doubt = min(p.doubt, t.start)
-	name := p.likelyName()
-	if name {
+	if p.likelyName() {
 		p.hidden = p.hidden*31 + maphash.String(seed, p.text(t.span))
 		p.comparison = comparison{column: true}
 	}

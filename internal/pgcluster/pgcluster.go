@@ -47,7 +47,7 @@ type Options struct {
 	Settings []string
 }
 
-// A Cluster is one PostgreSQL server. Addr, DSN and Log are safe to call at any time;
+// A Cluster is one PostgreSQL server. Addr and DSN are safe to call at any time;
 // the other methods must not overlap.
 type Cluster struct {
 	opts Options
@@ -126,9 +126,6 @@ func (c *Cluster) DSN() string {
 	}
 	return u.String()
 }
-
-// Log returns the server's log so far.
-func (c *Cluster) Log() string { return c.dir.Log() }
 
 // Shutdown ends every session with SQLSTATE 57P01 and stops the server, keeping its data.
 func (c *Cluster) Shutdown(ctx context.Context) error {
