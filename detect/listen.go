@@ -2,8 +2,6 @@ package detect
 
 import (
 	"context"
-	"slices"
-	"sync"
 
 	"github.com/poolwatch/poolwatch/instrument"
 	"github.com/poolwatch/poolwatch/internal/roster"
@@ -25,13 +23,6 @@ func Listen(ctx context.Context, l Listener) context.Context {
 	return context.WithValue(ctx, instrument.TagKey{}, &tag)
 }
 
-// Allow returns a context under which these kinds, or all if none is named, stay silent.
-func Allow(ctx context.Context, kinds ...Kind) context.Context {
-	tag := instrument.TagOf(ctx)
-	tag.Allowed |= setOf(kinds)
-	return context.WithValue(ctx, instrument.TagKey{}, &tag)
-}
-
 var subscribers roster.Roster[func(context.Context, *Finding)]
 
 // Subscribe has an exporter told of every finding in every pool, with the
@@ -40,30 +31,4 @@ var subscribers roster.Roster[func(context.Context, *Finding)]
 func Subscribe(f func(context.Context, *Finding)) (stop func()) {
 	subscribers.Add(&f)
 	return func() { subscribers.Remove(&f) }
-}
-
-// maxRecent is how many findings [Recent] keeps.
-const maxRecent = 100
-
-var recent struct {
-	sync.Mutex
-	findings []Finding
-}
-
-func remember(f Finding) {
-	recent.Lock()
-	defer recent.Unlock()
-	if len(recent.findings) == maxRecent {
-		recent.findings = slices.Delete(recent.findings, 0, 1)
-	}
-	recent.findings = append(recent.findings, f)
-}
-
-// Recent returns the last 100 findings that passed the log's rate limit, newest first.
-func Recent() []Finding {
-	recent.Lock()
-	defer recent.Unlock()
-	findings := slices.Clone(recent.findings)
-	slices.Reverse(findings)
-	return findings
 }

@@ -1,11 +1,6 @@
 package driver
 
-import (
-	"context"
-	"database/sql"
-	"database/sql/driver"
-	"errors"
-)
+import "database/sql/driver"
 
 // calls is how to make each call on a driver's connection, whichever of the
 // optional interfaces it has. Only beginner and preparer are never nil.
@@ -45,69 +40,4 @@ func or[T any](v any, fallback T) T {
 		return t
 	}
 	return fallback
-}
-
-// The adapters below give a driver from before Go 1.8 the treatment, and the
-// caller the errors, that database/sql gives.
-
-type legacyConn struct{ driver.Conn }
-
-func (c legacyConn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
-	stmt, err := c.Prepare(query)
-	if err == nil && ctx.Err() != nil {
-		_ = stmt.Close()
-		return nil, ctx.Err()
-	}
-	return stmt, err
-}
-
-func (c legacyConn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
-	switch {
-	case sql.IsolationLevel(opts.Isolation) != sql.LevelDefault:
-		return nil, errors.New("sql: driver does not support non-default isolation level")
-	case opts.ReadOnly:
-		return nil, errors.New("sql: driver does not support read-only transactions")
-	}
-	tx, err := c.Begin()
-	if err == nil && ctx.Err() != nil {
-		_ = tx.Rollback()
-		return nil, ctx.Err()
-	}
-	return tx, err
-}
-
-type legacyExecer func(string, []driver.Value) (driver.Result, error)
-
-func (exec legacyExecer) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	return positional(ctx, args, func(values []driver.Value) (driver.Result, error) { return exec(query, values) })
-}
-
-type legacyQueryer func(string, []driver.Value) (driver.Rows, error)
-
-func (run legacyQueryer) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	return positional(ctx, args, func(values []driver.Value) (driver.Rows, error) { return run(query, values) })
-}
-
-type legacyStmt struct{ driver.Stmt }
-
-func (s legacyStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	return positional(ctx, args, s.Exec)
-}
-
-func (s legacyStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	return positional(ctx, args, s.Query)
-}
-
-func positional[T any](ctx context.Context, args []driver.NamedValue, call func([]driver.Value) (T, error)) (none T, _ error) {
-	values := make([]driver.Value, len(args))
-	for i, arg := range args {
-		if arg.Name != "" {
-			return none, errors.New("sql: driver does not support the use of Named Parameters")
-		}
-		values[i] = arg.Value
-	}
-	if err := ctx.Err(); err != nil {
-		return none, err
-	}
-	return call(values)
 }

@@ -1,7 +1,6 @@
 package instrument
 
 import (
-	"context"
 	"database/sql"
 	"sync"
 	"sync/atomic"
@@ -90,17 +89,6 @@ func (p *Pool) Configure(s Settings) {
 	registry.Lock()
 	defer registry.Unlock()
 	updateScopeLimitLocked()
-}
-
-// SetDefaultTag sets what calls inherit whose context lacks it; nil sets none.
-func (p *Pool) SetDefaultTag(t *Tag) { p.tag.Store(t) }
-
-func (p *Pool) tagOf(ctx context.Context) Tag {
-	t := TagOf(ctx)
-	if def := p.tag.Load(); def != nil {
-		t.inherit(def)
-	}
-	return t
 }
 
 // Close releases the pool. Its name lives on while another pool shares it.

@@ -1,44 +1,11 @@
 package instrument
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 
 	"github.com/petermattis/goid"
 )
-
-// Tag is all that poolwatch keeps in a context, so that one lookup finds it.
-type Tag struct {
-	// Scope is the innermost scope, or nil.
-	Scope *Scope
-	// Allowed is the set of findings that stay silent; the rules number them.
-	Allowed uint32
-	// Listener, if not nil, belongs to the rules.
-	Listener any
-}
-
-// TagKey is the context key of a *[Tag].
-type TagKey struct{}
-
-// TagOf returns the tag of ctx, or the zero Tag.
-func TagOf(ctx context.Context) Tag {
-	if t, ok := ctx.Value(TagKey{}).(*Tag); ok {
-		return *t
-	}
-	return Tag{}
-}
-
-// inherit fills in from a pin's tag: tx.Exec has no context of its own.
-func (t *Tag) inherit(pin *Tag) {
-	if t.Scope == nil {
-		t.Scope = pin.Scope
-	}
-	if t.Listener == nil {
-		t.Listener = pin.Listener
-	}
-	t.Allowed |= pin.Allowed
-}
 
 // Scope is a unit of the application's work, such as a request. The zero Scope
 // has no name. It may be used from many goroutines.

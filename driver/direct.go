@@ -1,0 +1,81 @@
+package driver
+
+import (
+	"context"
+	"database/sql/driver"
+	"sync"
+	"time"
+
+	"github.com/poolwatch/poolwatch/internal/callsite"
+)
+
+const directLinger = 10 * time.Minute
+
+// directPool stands for the pool of a caller that uses Open and no connector.
+// Nothing tells when that pool is closed, unless it has a connection just then.
+// So without any it lingers, and its counters go on if another comes.
+type directPool struct {
+	connector *Connector
+	conns     int
+	timer     *time.Timer
+}
+
+// Open implements [driver.Driver]. Only wrappers around this one call it.
+func (d *Driver) Open(dsn string) (driver.Conn, error) {
+	pool, err := d.acquire(dsn)
+	if err != nil {
+		return nil, err
+	}
+	release := sync.OnceFunc(func() { d.release(dsn, pool) })
+	conn, err := pool.connector.connect(context.Background(), release)
+	if err != nil {
+		release()
+	}
+	return conn, err
+}
+
+func (d *Driver) acquire(dsn string) (*directPool, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	pool := d.direct[dsn]
+	if pool == nil {
+		c, err := d.open(dsn, dsnConnector{d.inner, dsn})
+		if err != nil {
+			return nil, err
+		}
+		if d.direct == nil {
+			d.direct = map[string]*directPool{}
+		}
+		pool = &directPool{connector: c}
+		d.direct[dsn] = pool
+	}
+	pool.conns++
+	return pool, nil
+}
+
+func (d *Driver) release(dsn string, pool *directPool) {
+	linger := directLinger
+	if via := callsite.Capture().SQL; via.Has(callsite.ViaDBClose) || via == (callsite.SQLCall{}) {
+		linger = 0
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if pool.conns--; pool.conns > 0 {
+		return
+	}
+	if pool.timer != nil {
+		pool.timer.Stop()
+	}
+	// Never here: closing waits for the log, and database/sql may hold a lock.
+	pool.timer = time.AfterFunc(linger, func() {
+		d.mu.Lock()
+		unused := pool.conns == 0 && d.direct[dsn] == pool
+		if unused {
+			delete(d.direct, dsn)
+		}
+		d.mu.Unlock()
+		if unused {
+			pool.connector.pool.Close()
+		}
+	})
+}

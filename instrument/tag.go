@@ -1,0 +1,56 @@
+package instrument
+
+import "context"
+
+// Tag is all that poolwatch keeps in a context, so that one lookup finds it.
+type Tag struct {
+	// Scope is the innermost scope, or nil.
+	Scope *Scope
+	// Allowed is the set of findings that stay silent; the rules number them.
+	Allowed uint32
+	// Listener, if not nil, belongs to the rules.
+	Listener any
+}
+
+// TagKey is the context key of a *[Tag].
+type TagKey struct{}
+
+// TagOf returns the tag of ctx, or the zero Tag.
+func TagOf(ctx context.Context) Tag {
+	if t, ok := ctx.Value(TagKey{}).(*Tag); ok {
+		return *t
+	}
+	return Tag{}
+}
+
+// inherit fills in from a pin's tag: tx.Exec has no context of its own.
+func (t *Tag) inherit(pin *Tag) {
+	if t.Scope == nil {
+		t.Scope = pin.Scope
+	}
+	if t.Listener == nil {
+		t.Listener = pin.Listener
+	}
+	t.Allowed |= pin.Allowed
+}
+
+// Tag returns the tag that a call with this context has on the connection.
+func (c *Conn) Tag(ctx context.Context) Tag {
+	tag := c.pool.tagOf(ctx)
+	tag.inherit(&c.pin.Tag)
+	if c.pin.TxStack != nil {
+		tag.inherit(&c.tx.Tag)
+	}
+	return tag
+}
+
+// SetDefaultTag sets what calls inherit whose context lacks it; nil sets none.
+func (p *Pool) SetDefaultTag(t *Tag) { p.tag.Store(t) }
+
+func (p *Pool) tagOf(ctx context.Context) Tag {
+	t := TagOf(ctx)
+	if def := p.tag.Load(); def != nil {
+		t.inherit(def)
+	}
+	return t
+}
