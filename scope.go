@@ -16,8 +16,8 @@ import (
 func Middleware(next http.Handler) http.Handler { return detect.Middleware(next) }
 
 // StartScope begins a scope for a job, an RPC or a message, and returns the func
-// that ends it. The name becomes a metric label, so it should hold no ids. The
-// context may be used from many goroutines.
+// that ends it. The name becomes a metric label, so it should hold no ids; an
+// empty one is "unnamed". The context may be used from many goroutines.
 func StartScope(ctx context.Context, name string) (context.Context, func()) {
 	return detect.StartScope(ctx, name)
 }

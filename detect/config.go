@@ -17,16 +17,18 @@ type Config struct {
 	LogInterval time.Duration
 
 	// A finding fires at or above these.
-	Repeats    int // runs of one shape in a scope
-	IdlePin    time.Duration
-	LeakedPin  time.Duration
-	Stall      time.Duration
-	Redials    int // within a minute
-	Pools      int // opened by one call stack
-	Statements int // of one shape, held open by one line
+	Repeats    int           // runs of one shape in a scope
+	IdlePin    time.Duration // unused at a stretch
+	LeakedPin  time.Duration // unused after the scope's end
+	Stall      time.Duration // with no connection moving
+	Redials    int           // within a minute
+	Pools      int           // opened by one call stack
+	Statements int           // of one shape, held open by one line
 
 	// And above these.
-	Offset, Batch, Rows int
+	Offset int // rows skipped
+	Batch  int // items in one list
+	Rows   int // read from one query
 }
 
 // Defaults returns the default configuration.

@@ -12,6 +12,7 @@ type Frame = callsite.Frame
 // Finding says what happened, where, and what to do. It holds no argument,
 // literal, comment or error text. What does not apply, or is unknown, is zero.
 type Finding struct {
+	// Kind is the rule that fired, at Time, for the pool of this name.
 	Kind Kind      `json:"kind"`
 	Time time.Time `json:"time"`
 	Pool string    `json:"pool"`

@@ -79,7 +79,7 @@ func TestWithPrometheus(t *testing.T) {
 	for name, s := range map[string]server{"classic": classic, "native": native} {
 		t.Run(name, func(t *testing.T) {
 			p := proof{t, s, targets, readBoards(t)}
-			// The incidents come round every ten seconds, and a busy machine may miss some.
+			// The incidents come round every ten seconds, and a slow run may miss some.
 			deadline := time.Now().Add(time.Minute)
 			for _, check := range []func() error{p.incidents, p.panels, p.variables, p.fleet, p.alerts} {
 				for err := check(); err != nil; err = check() {

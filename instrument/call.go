@@ -12,13 +12,16 @@ import (
 // Call is one call on the driver; for a query it lasts until the rows close.
 // The driver package owns the memory.
 type Call struct {
+	// Pool owns the connection, and Op says which call this is.
 	Pool *Pool
 	Op   Op
-	Ctx  context.Context
-	Tag  Tag
+	// Ctx is the call's context, and Tag its tag with what it inherits; see [Conn.Tag].
+	Ctx context.Context
+	Tag Tag
 	// Statement is nil for calls without SQL.
 	Statement *shape.Statement
-	Stack     *callsite.Stack
+	// Stack is where the call was made; for a Commit or Rollback, where Begin was.
+	Stack *callsite.Stack
 	// Tx is the enclosing transaction, or nil.
 	Tx *Tx
 	// Start and End enclose the call. Duration leaves out the time between

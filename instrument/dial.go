@@ -11,9 +11,11 @@ import (
 
 // Dial is one attempt to connect.
 type Dial struct {
-	Pool     *Pool
-	Ctx      context.Context
-	Stack    *callsite.Stack
+	// Pool dialled, under Ctx and from Stack.
+	Pool  *Pool
+	Ctx   context.Context
+	Stack *callsite.Stack
+	// Duration is how long the driver took.
 	Duration time.Duration
 	// Code is the [ErrorCode] of the failure, or empty.
 	Code string

@@ -4,6 +4,6 @@
 //
 // Applications need it only to write an exporter.
 //
-// Locks are taken in the order registry, pool, connection, totals. No hook runs under
-// any of them.
+// Locks are taken in the order registry, pool, connection, totals. No hook
+// runs under any of them.
 package instrument

@@ -89,8 +89,8 @@ type Limit uint8
 const (
 	LimitShapes      Limit = iota // shapes with totals
 	LimitStacks                   // call stacks with totals
-	LimitScopes                   // scope names
-	LimitScopeShapes              // shapes counted in one scope
+	LimitScopes                   // scope names, and their pairs with a kind of finding
+	LimitScopeShapes              // shapes and pools counted in one scope
 	LimitCodes                    // error codes
 	LimitPools                    // pool names
 	LimitDelivery                 // findings waiting for a log handler or a callback

@@ -10,9 +10,11 @@ import (
 
 // Pin is one checkout of a connection, from leaving the pool to returning.
 type Pin struct {
+	// Pool owns the connection.
 	Pool *Pool
 	// Conn numbers the connection within its pool, from 1.
 	Conn int64
+	// Kind says what took it.
 	Kind PinKind
 	// Start is when the connection left the pool.
 	Start Time

@@ -13,8 +13,10 @@ import (
 
 // Settings is what the application has declared about a pool.
 type Settings struct {
+	// Dialect is how its SQL is read.
 	Dialect shape.Dialect
-	Role    Role
+	// Role is empty if none was declared.
+	Role Role
 	// Budget is nil if none was declared.
 	Budget *budget.Budget
 	// Enforce makes deadlines of the budget's times.

@@ -14,6 +14,7 @@ const statsPatience = 25 * time.Millisecond
 
 // Snapshot is the state of the open pools of one name, added up. The caller owns it.
 type Snapshot struct {
+	// Name is the pools' label.
 	Name string
 	// Pools is how many share the name. Dialect and Role are the oldest's.
 	Pools   int
@@ -45,7 +46,7 @@ type Snapshot struct {
 	// Shapes and Sites list the heaviest 20, heaviest first.
 	Shapes []ShapeTotal
 	Sites  []SiteTotal
-	// Scopes lists every scope name, most queries first.
+	// Scopes lists every scope name, most queries first. Findings is in no order.
 	Scopes   []ScopeTotal
 	Findings []FindingTotal
 

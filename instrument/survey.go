@@ -7,6 +7,7 @@ import (
 
 // Survey is the watchdog's view of a pool.
 type Survey struct {
+	// At is when it was taken.
 	At Time
 	// PinsKnown and WaitsKnown are as in a [Snapshot].
 	PinsKnown, WaitsKnown bool

@@ -17,15 +17,15 @@ const (
 
 // ScopeTotal counts the ended scopes of one name that used a pool, and their queries.
 type ScopeTotal struct {
-	Scope           string
-	Scopes, Queries int64
+	Scope           string // the name
+	Scopes, Queries int64  // how many ended, and their statements on the pool
 }
 
 // FindingTotal counts the findings of one kind in scopes of one name, which is
 // empty outside any scope.
 type FindingTotal struct {
-	Kind, Scope string
-	Count       int64
+	Kind, Scope string // what is counted
+	Count       int64  // with no rate limit
 }
 
 type scopeTotals struct {

@@ -21,9 +21,9 @@ const (
 
 // ShapeTotal is what one shape has cost since it was last dropped, if ever.
 type ShapeTotal struct {
-	Shape   string
-	Queries int64
-	Time    time.Duration
+	Shape   string        // as in [shape.Statement]
+	Queries int64         // that have ended
+	Time    time.Duration // in the driver
 }
 
 type shapeTotals struct{ table table.Table[shapeEntry] }

@@ -12,7 +12,8 @@ import (
 // SiteTotal is the connection time of the pins that ended at one line.
 type SiteTotal struct {
 	// Site is file:line; it is empty for lines unknown or past the limit.
-	Site       string
+	Site string
+	// Pins counts them. Held is their time, and Idle the unused part of it.
 	Pins       int64
 	Held, Idle time.Duration
 }

@@ -9,7 +9,9 @@ import (
 
 // Tx is one transaction.
 type Tx struct {
-	Pool  *Pool
+	// Pool owns the connection.
+	Pool *Pool
+	// Ctx, Tag and Stack are those of Begin.
 	Ctx   context.Context
 	Tag   Tag
 	Stack *callsite.Stack

@@ -44,9 +44,9 @@ func newEntry(text []byte) (*entry, string) {
 // cost is the entry's heap use, with an eighth for the allocator's rounding.
 func (e *entry) cost() int { return (int(unsafe.Sizeof(*e)) + int(e.size)) * 9 / 8 }
 
-// A cache knows a text by a randomly seeded 64-bit hash. It
-// never holds the text, so it keeps no literal alive and a long text costs no
-// more room than a short one.
+// A cache knows a text by a randomly seeded 64-bit hash. It never holds the
+// text, so it keeps no literal alive and a long text costs no more room than a
+// short one.
 type cache struct {
 	slots [slotCount]atomic.Pointer[entry]
 	// seen holds fingerprints of recent misses. Only a text that comes again

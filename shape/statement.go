@@ -59,7 +59,7 @@ const (
 )
 
 // Has reports whether t holds any of the given traits.
-func (t Traits) Has(any Traits) bool { return t&any != 0 }
+func (t Traits) Has(traits Traits) bool { return t&traits != 0 }
 
 // Statement is what one SQL text says, without its values. It is immutable.
 //
@@ -81,10 +81,13 @@ type Statement struct {
 	// OffsetArg is the 1-based ordinal of the argument bound to the offset, or 0.
 	OffsetArg int
 	// KeyArgs holds the 1-based ordinals of the first arguments that a
-	// condition compares by =, then zeros.
+	// condition compares by =, then zeros. The tie of a keyset condition and
+	// a comparison of two values are left out.
 	KeyArgs [4]uint16
-	// KeyHash is a hash of the literals that conditions compare by =.
-	KeyHash   uint64
+	// KeyHash is a hash of the literals that are compared in that way.
+	KeyHash uint64
+	// Operation is that of the first statement in the text.
 	Operation Operation
-	Traits    Traits
+	// Traits holds those of every statement in it.
+	Traits Traits
 }

@@ -41,7 +41,7 @@ func BenchmarkScrape(b *testing.B) {
 
 	b.Run("whole", func(b *testing.B) {
 		b.ReportAllocs()
-		best := time.Hour // on a busy machine the mean is mostly waiting for a core
+		best := time.Hour // varies less than the mean
 		for b.Loop() {
 			start := time.Now()
 			text := expfmt.NewEncoder(io.Discard, expfmt.NewFormat(expfmt.TypeTextPlain))

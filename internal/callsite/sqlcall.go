@@ -46,6 +46,7 @@ var vias = map[string]Via{
 
 // SQLCall describes the innermost run of database/sql frames on a stack.
 type SQLCall struct {
+	// Via holds the functions in that run.
 	Via Via
 	// Direct is set when nothing stands between database/sql and poolwatch.
 	Direct bool

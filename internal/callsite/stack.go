@@ -2,7 +2,7 @@
 //
 // A stack is resolved once, by runtime.Callers, the first time it is seen.
 // After that a hash of its return addresses, read by following frame pointers,
-// finds it again in a few nanoseconds.
+// finds it again without unwinding.
 package callsite
 
 import (

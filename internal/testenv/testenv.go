@@ -16,7 +16,7 @@ import (
 	"github.com/poolwatch/poolwatch/internal/pgcluster/daemon"
 )
 
-// Both are generous because they only bound failures, and a loaded machine is slow.
+// Both are generous because they only bound failures.
 const (
 	serverTimeout     = 2 * time.Minute
 	eventuallyTimeout = 30 * time.Second
