@@ -50,7 +50,7 @@ func Check(ctx context.Context, dsn string, b budget.Budget, opts CheckOptions) 
 
 	replica := opts.Replica || wantsStandby(&config.Config)
 	report := checkDSN(&config.Config, b, replica)
-	s, err := inspect(ctx, config)
+	s, err := inspect(ctx, config, replica)
 	if err != nil {
 		report = append(report, result("server", budget.NotVerified,
 			"check the DSN, the network and the server", "the server could not be asked: %s", cause(err)))
@@ -90,6 +90,7 @@ var (
 		"28P01": "the password was refused",
 		"3D000": "the database does not exist",
 		"42501": "permission was denied",
+		"42704": "the DSN has a parameter that the server does not know",
 		"53300": "the server, role or database has no connection left",
 		"57014": "a statement was cancelled or timed out",
 		"57P03": "the server is starting up or shutting down",
@@ -116,6 +117,8 @@ func cause(err error) string {
 		return "no answer came in time"
 	case isNet && netErr.Op == "dial":
 		return "the connection was refused, or the host is unreachable"
+	case cannotWrite(err), errors.Is(err, pgconn.ErrReadWriteConnection), errors.Is(err, pgconn.ErrPrimaryConnection):
+		return "no host is what target_session_attrs asks for"
 	}
-	return "the connection failed, at TLS, at target_session_attrs or on an unexpected answer"
+	return "the connection failed, at TLS or on an unexpected answer"
 }

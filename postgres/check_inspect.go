@@ -3,9 +3,13 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"net"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/poolwatch/poolwatch/budget"
 )
@@ -45,10 +49,8 @@ const factsQuery = `SELECT pg_catalog.pg_backend_pid(),
 FROM pg_catalog.pg_roles r, pg_catalog.pg_database d
 WHERE r.rolname = session_user AND d.datname = pg_catalog.current_database()`
 
-func inspect(ctx context.Context, config *pgx.ConnConfig) (serverFacts, error) {
-	config = config.Copy()
-	config.DefaultQueryExecMode = pgx.QueryExecModeExec // safe behind any pooler
-	conn, err := pgx.ConnectConfig(ctx, config)
+func inspect(ctx context.Context, config *pgx.ConnConfig, replica bool) (serverFacts, error) {
+	conn, err := connect(ctx, config, replica)
 	if err != nil {
 		return serverFacts{}, err
 	}
@@ -73,6 +75,35 @@ func inspect(ctx context.Context, config *pgx.ConnConfig) (serverFacts, error) {
 		s.tracksStatements = tracksStatements(ctx, conn)
 	}
 	return s, nil
+}
+
+// connect dials as the pool would. But if every host of a primary pool answers
+// and target_session_attrs turns each down, it takes the first, for the rules to judge.
+func connect(ctx context.Context, config *pgx.ConnConfig, replica bool) (*pgx.Conn, error) {
+	config = config.Copy()
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec // safe behind any pooler
+	turnedDown := map[string]bool{}
+	if validate := config.ValidateConnect; validate != nil && !replica {
+		config.ValidateConnect = func(ctx context.Context, c *pgconn.PgConn) error {
+			err := validate(ctx, c)
+			if info := c.ConnectionInfo(); cannotWrite(err) {
+				turnedDown[address(info.Host, info.Port)] = true
+			}
+			return err
+		}
+	}
+	conn, err := pgx.ConnectConfig(ctx, config)
+	hosts, _ := addresses(&config.Config)
+	_, unreached := errors.AsType[net.Error](err) // one name can have several addresses
+	if err == nil || unreached || slices.ContainsFunc(hosts, func(h string) bool { return !turnedDown[h] }) {
+		return conn, err
+	}
+	config.ValidateConnect = nil
+	return pgx.ConnectConfig(ctx, config)
+}
+
+func cannotWrite(err error) bool {
+	return errors.Is(err, pgconn.ErrReadOnlyConnection) || errors.Is(err, pgconn.ErrStandbyConnection)
 }
 
 // modeRounds is how often the backends must stay put before the mode counts as session.

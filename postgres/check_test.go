@@ -161,6 +161,15 @@ func TestCheckAgainstPrimaryAndStandby(t *testing.T) {
 			has("target_session_attrs", budget.Passed, "2 hosts").has("role", budget.Passed, "can write").
 			has("connect_timeout", budget.Advice, "before the next host")
 		checkLive(t, both+"&target_session_attrs=standby", b).has("role", budget.Passed, "replica")
+
+		// pgx refuses these connections itself, though the server answers.
+		down := strings.Replace(both, primary.Addr(), fmt.Sprint("127.0.0.1:", testenv.FreePort(t)), 1)
+		for _, attrs := range []string{"&target_session_attrs=read-write", "&target_session_attrs=primary"} {
+			checkLive(t, standby.DSN()+attrs, b).has("role", budget.Violated, "standby")
+			checkLive(t, down+attrs, b).has("server", budget.NotVerified, "unreachable")
+			checkWith(t, standby.DSN()+attrs, b, replica).has("server", budget.NotVerified, "no host is what target_session_attrs asks for")
+		}
+		checkLive(t, dsn+"&target_session_attrs=standby", b).has("server", budget.NotVerified, "no host is what target_session_attrs asks for")
 	})
 
 	// The server's own messages would name these databases and roles.
@@ -173,6 +182,7 @@ func TestCheckAgainstPrimaryAndStandby(t *testing.T) {
 		} {
 			checkLive(t, editDSN(t, dsn, edit), checkedPlan(1)).has("server", budget.NotVerified, code)
 		}
+		checkLive(t, withParams(t, dsn, "pool_max_conns=s3cret"), checkedPlan(1)).has("server", budget.NotVerified, "a parameter")
 	})
 }
 
