@@ -27,7 +27,8 @@ var (
 	keyLike = regexp.MustCompile(`^[\pL\pN_ .<-]{1,64}$`)
 	// The parser quotes the input only when it names an anchor.
 	quotedAnchor = regexp.MustCompile(`anchor '.*'`)
-	separators   = strings.NewReplacer("_", "", "-", "", " ", "", ".", "")
+	leadingTab   = regexp.MustCompile(`(?m)^\x{FEFF}? *\t`)
+	separators   = strings.NewReplacer("_", "", "-", "", " ", "", ".", "", "\uFEFF", "")
 )
 
 // Load reads the YAML or JSON file at path, as [Read] does.
@@ -105,6 +106,10 @@ func syntaxError(data []byte, err error) error {
 		if utf8.Valid(data) && bytes.Contains(data, []byte(slip[0])) {
 			return fmt.Errorf("not YAML or JSON: %s (the file has %s)", cause, slip[1])
 		}
+	}
+	// Inside JSON a tab may start a line, so the parser's words must fit too.
+	if strings.Contains(cause, "cannot start any token") && leadingTab.Match(data) {
+		cause += " (the file has a line that starts with a tab)"
 	}
 	return errors.New("not YAML or JSON: " + cause)
 }
