@@ -94,14 +94,14 @@ groups:
         expr: |
           label_replace(
             label_replace(
-              label_join(group by (job, pool) (poolwatch_connections_max), "server", " in ", "pool", "job"),
+              label_join(group by (job, pool) (poolwatch_connections_max or poolwatch_connections), "server", " in ", "pool", "job"),
               "server", "$1$2", "server", `((?:localhost|127\.[0-9.]+|\[::1\]):[0-9]+)/.*( in .*)`
             ),
             "server", "$1", "server", `([^/ ]+:[0-9]+)/.*`
           )
 
-      # An unlimited pool counts with what it has open. Behind a transaction pooler, connections
-      # share server slots, so those pools are left out.
+      # A pool whose limit is absent or unknown counts with what it has open. Behind a transaction
+      # pooler, connections share server slots, so those pools are left out.
       - alert: PoolwatchFleetOverLimit
         expr: |
           sum by (server) (

@@ -337,6 +337,25 @@ tests:
               description: Together they may open 110, which is more than ServerLimit less ReservedSlots.
               runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchfleetoverlimit
 
+  - name: a pool without Watch counts what it has open
+    interval: 1m
+    input_series:
+      - series: 'poolwatch_connections_max{job="shop", instance="a", pool="db:5432/shop"}'
+        values: 50x20
+      - series: 'poolwatch_budget_server_limit{job="shop", instance="a", pool="db:5432/shop"}'
+        values: 100x20
+      - series: 'poolwatch_connections{job="mail", instance="a", pool="db:5432/mail", state="in_use"}'
+        values: 55x20
+    alert_rule_test:
+      - alertname: PoolwatchFleetOverLimit
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {server: 'db:5432', severity: warning}
+            exp_annotations:
+              summary: Pools may open more connections than db:5432 allows
+              description: Together they may open 105, which is more than ServerLimit less ReservedSlots.
+              runbook_url: https://github.com/poolwatch/poolwatch/blob/main/docs/runbook.md#poolwatchfleetoverlimit
+
   - name: a limit without reserved slots is a limit
     interval: 1m
     input_series:
