@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql/driver"
 	"time"
-
-	"github.com/jackc/pgx/v5/stdlib"
 )
 
 // The reset of a connection gets a quarter of the caller's time, as database/sql
@@ -44,12 +42,12 @@ func (f Failover) Keep(conn driver.Conn) bool { return !f.demoted(conn) }
 
 // demoted goes by what the server has reported, as PostgreSQL 14 and later do.
 func (f Failover) demoted(conn any) bool {
-	c, ok := conn.(*stdlib.Conn)
-	if !ok || !f.Writable {
+	c := pgxConnOf(conn)
+	if c == nil || !f.Writable {
 		return false
 	}
-	pg := c.Conn().PgConn()
+	pg := c.PgConn()
 	readOnly := pg.ParameterStatus("default_transaction_read_only") == "on" || pg.ParameterStatus("in_hot_standby") == "on"
 	// A DSN that asks for a standby would only get another.
-	return readOnly && !wantsStandby(&c.Conn().Config().Config)
+	return readOnly && !wantsStandby(&c.Config().Config)
 }

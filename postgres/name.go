@@ -73,20 +73,6 @@ func ConnName(c driver.Conn) (string, bool) {
 	return joinName(where, cmp.Or(info.Database, info.User)), true
 }
 
-// Lost reports whether c is a [*stdlib.Conn] whose connection pgx has closed.
-// Like any use of c, it must not overlap another.
-func Lost(c driver.Conn) bool {
-	conn := pgxConnOf(c)
-	return conn != nil && conn.IsClosed()
-}
-
-func pgxConnOf(c driver.Conn) *pgx.Conn {
-	if std, ok := c.(*stdlib.Conn); ok && std != nil {
-		return std.Conn()
-	}
-	return nil
-}
-
 func configName(dsn string, config *pgconn.Config) (string, bool) {
 	where, plain := addresses(config)
 	database := cmp.Or(config.Database, config.User)
