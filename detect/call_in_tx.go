@@ -30,7 +30,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 			continue
 		}
 		if n := notesOf(&pin); n != nil {
-			n.suspect(&n.call, callsite.Capture(), pin.Goroutine)
+			n.suspect(&n.call, callsite.Capture(), pin.Goroutine, instrument.TagOf(r.Context()))
 			n.setCalling(true)
 			defer n.setCalling(false)
 		}
@@ -70,9 +70,7 @@ func (d *Detector) reportCall(pin *instrument.Pin, n *notes, s suspicion) {
 	if !n.once(pin, CallInTx) {
 		return
 	}
-	e := ofPin(pin)
-	e.stack, e.statement = s.stack, nil
-	d.report(e, Finding{
+	d.report(s.evidence(pin), Finding{
 		Kind: CallInTx, OtherSite: pin.Site().Location,
 		Message: fmt.Sprintf("%s makes an HTTP call inside the transaction begun at %s, which keeps its connection and locks meanwhile",
 			at(s.stack), at(pin.Site())),

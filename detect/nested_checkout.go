@@ -13,7 +13,7 @@ func (d *Detector) Nested(first, second *instrument.Pin) {
 		return
 	}
 	if n := notesOf(first); n != nil {
-		n.suspect(&n.nested, second.Stack, second.Goroutine)
+		n.suspect(&n.nested, second.Stack, second.Goroutine, second.Tag)
 	}
 }
 
@@ -26,9 +26,7 @@ func (d *Detector) confirmNested(pin *instrument.Pin, n *notes, use instrument.U
 	if pin.TxStack == nil {
 		fix = "Read and close the rows before the next query, or fetch both with one join."
 	}
-	e := ofPin(pin)
-	e.stack, e.statement = s.stack, nil // the pin's statement is not the one at this line
-	d.report(e, Finding{
+	d.report(s.evidence(pin), Finding{
 		Kind: NestedCheckout, OtherSite: pin.Site().Location, Fix: fix,
 		Message: fmt.Sprintf("%s takes a second connection while holding %s from %s; once the pool is full of these, it deadlocks",
 			at(s.stack), noun(pin), at(pin.Site())),

@@ -27,6 +27,7 @@ type suspicion struct {
 	stack     *callsite.Stack // nil if there is none
 	goroutine int64
 	at        instrument.Time
+	tag       instrument.Tag // under which it did that
 }
 
 // notesOf returns the pin's notes, made if need be, or nil if it has ended.
@@ -52,12 +53,20 @@ func (n *notes) onceLocked(pin *instrument.Pin, k Kind) bool {
 }
 
 // suspect sets *s, a field of n, unless it is set.
-func (n *notes) suspect(s *suspicion, stack *callsite.Stack, goroutine int64) {
+func (n *notes) suspect(s *suspicion, stack *callsite.Stack, goroutine int64, tag instrument.Tag) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if s.stack == nil {
-		*s = suspicion{stack, goroutine, instrument.Now()}
+		*s = suspicion{stack, goroutine, instrument.Now(), tag}
 	}
+}
+
+// evidence points at the suspect line. A transaction from db.Begin has no
+// context, so the scope and listener may be known only there.
+func (s *suspicion) evidence(pin *instrument.Pin) evidence {
+	tag := pin.Tag
+	tag.Inherit(&s.tag)
+	return evidence{ctx: pin.Ctx, tag: tag, stack: s.stack}
 }
 
 // take clears *s, a field of n, and returns what it was.

@@ -23,23 +23,23 @@ func TagOf(ctx context.Context) Tag {
 	return Tag{}
 }
 
-// inherit fills in from a pin's tag: tx.Exec has no context of its own.
-func (t *Tag) inherit(pin *Tag) {
+// Inherit fills in what t lacks from another tag, as tx.Exec does from its pin's.
+func (t *Tag) Inherit(from *Tag) {
 	if t.Scope == nil {
-		t.Scope = pin.Scope
+		t.Scope = from.Scope
 	}
 	if t.Listener == nil {
-		t.Listener = pin.Listener
+		t.Listener = from.Listener
 	}
-	t.Allowed |= pin.Allowed
+	t.Allowed |= from.Allowed
 }
 
 // Tag returns the tag that a call with this context has on the connection.
 func (c *Conn) Tag(ctx context.Context) Tag {
 	tag := c.pool.tagOf(ctx)
-	tag.inherit(&c.pin.Tag)
+	tag.Inherit(&c.pin.Tag)
 	if c.pin.TxStack != nil {
-		tag.inherit(&c.tx.Tag)
+		tag.Inherit(&c.tx.Tag)
 	}
 	return tag
 }
@@ -50,7 +50,7 @@ func (p *Pool) SetDefaultTag(t *Tag) { p.tag.Store(t) }
 func (p *Pool) tagOf(ctx context.Context) Tag {
 	t := TagOf(ctx)
 	if def := p.tag.Load(); def != nil {
-		t.inherit(def)
+		t.Inherit(def)
 	}
 	return t
 }

@@ -33,6 +33,19 @@ func TestOneRequestShowsNestedCheckoutInAPoolOf20(t *testing.T) {
 	failsOnce(t, under(t, s.nest), "nested_checkout", s.lookupLine(), s.openedLine()[strings.LastIndex(s.openedLine(), "/")+1:])
 }
 
+func TestNestedCheckoutUnderATransactionWithNoContext(t *testing.T) {
+	s := newStore(t)
+	failsOnce(t, under(t, func(ctx context.Context) {
+		tx, err := s.Begin()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer tx.Rollback()
+		s.lookupOne(ctx)
+	}), "nested_checkout", s.lookupLine())
+}
+
 func TestLeaks(t *testing.T) {
 	s := newStore(t)
 	failsOnce(t, under(t, s.leakTx), "leaked_pin", "a transaction", s.openedLine(), "defer Rollback")
