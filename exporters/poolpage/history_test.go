@@ -84,6 +84,7 @@ func TestSamplingEndsWithTheHandler(t *testing.T) {
 			t.Fatalf("only %v allocations while the handler lives", n)
 		}
 		runtime.KeepAlive(h)
+		synctest.Wait() // a look that is under way holds the history
 		runtime.GC()
 		if n := allocations(); n > seconds/10 {
 			t.Errorf("%v allocations after the handler has gone", n)
