@@ -26,11 +26,12 @@ func (t transport) inner() http.RoundTripper {
 
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	for _, pin := range instrument.Holding() {
-		if pin.TxStack == nil || Allows(instrument.TagOf(r.Context()), CallInTx) {
+		tag := instrument.TagOf(r.Context())
+		if pin.TxStack == nil || Allows(tag, CallInTx) {
 			continue
 		}
 		if n := notesOf(&pin); n != nil {
-			n.suspect(&n.call, callsite.Capture(), pin.Goroutine, instrument.TagOf(r.Context()))
+			n.suspect(&n.call, callsite.Capture(), pin.Goroutine, tag)
 			n.setCalling(true)
 			defer n.setCalling(false)
 		}

@@ -76,8 +76,8 @@ func (c *Conn) resume(call *Call, next activity, now Time) {
 	if _, stretch := c.idleLocked(now); c.pin.Notes != nil || stretch >= c.pool.settings.Load().LongIdle {
 		view := c.viewLocked(now)
 		before = &view
-		c.attention.Store(false)
-	} else if c.attention.Load() {
+	}
+	if c.attention.Load() {
 		c.attention.Store(false)
 	}
 	c.advanceLocked(next, now)

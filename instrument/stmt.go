@@ -11,17 +11,18 @@ import (
 // [Conn.CloseStmt].
 func (call *Call) Prepared() (closed func()) {
 	c := call.conn
-	call.End = c.clock.now()
 	c.prepared = true
 	c.mu.Lock()
 	c.counters.Prepared++
 	c.stmts++
 	c.mu.Unlock()
-	switch via := &call.Stack.SQL; {
-	case via.Has(callsite.ViaText):
+	via := &call.Stack.SQL
+	if via.Has(callsite.ViaText) {
 		call.Skipped()
 		return nil
-	case via.Has(callsite.ViaPrepare) && call.Tx == nil:
+	}
+	call.End = c.clock.now()
+	if via.Has(callsite.ViaPrepare) && call.Tx == nil {
 		closed = c.pool.rules.Prepared(call)
 	}
 	call.finish(false)
