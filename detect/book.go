@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/petermattis/goid"
-
 	"github.com/poolwatch/poolwatch/instrument"
 	"github.com/poolwatch/poolwatch/internal/callsite"
 	"github.com/poolwatch/poolwatch/shape"
@@ -71,26 +69,34 @@ func (b *book) recycle() {
 }
 
 // record notes a statement or a failure. Its results are those of noteTables.
-func (b *book) record(d *Detector, call *instrument.Call) (string, *callsite.Stack) {
-	b.enter(goid.Get())
-	b.gap = b.add(call)
-	b.lane.add(call)
+func (b *book) record(d *Detector, call *instrument.Call, goroutine int64) (string, *callsite.Stack) {
+	var r run
+	r.set(d, call)
+	b.follow(&r, goroutine)
 	if call.IsStatement() {
-		b.count(d, call)
+		b.count(&r)
 	}
 	if call.Code != "" {
 		// What follows a failure may be its retry. Class 40 is a rollback.
 		b.retry(call.Tx != nil || strings.HasPrefix(call.Code, "40"))
 		return "", nil
 	}
-	b.tallyRun(d, call)
+	b.tallyRun(&r)
 	if role := d.pool.Settings().Role; role != "" {
 		return b.noteTables(role, call)
 	}
 	return "", nil
 }
 
-func (b *book) count(d *Detector, call *instrument.Call) {
+// follow puts the run on the timelines of the scope and of its goroutine.
+func (b *book) follow(r *run, goroutine int64) {
+	b.enter(goroutine)
+	b.gap = b.add(r)
+	b.lane.add(r)
+}
+
+func (b *book) count(r *run) {
+	d := r.detector
 	i := slices.IndexFunc(b.pools, func(u poolUse) bool { return u.detector == d })
 	if i < 0 {
 		if i = len(b.pools); i == maxPools {
@@ -101,12 +107,12 @@ func (b *book) count(d *Detector, call *instrument.Call) {
 	}
 	u := &b.pools[i]
 	u.queries++
-	u.time += call.Duration
-	if call.Duration >= u.slowest.took && !Allows(call.Tag, OverBudget) && !call.Stack.Migration {
-		u.slowest.took, u.slowest.stack, u.slowest.statement = call.Duration, call.Stack, call.Statement
+	u.time += r.took
+	if r.took >= u.slowest.took && !r.allows(OverBudget) && !r.stack.Migration {
+		u.slowest.took, u.slowest.stack, u.slowest.statement = r.took, r.stack, r.statement
 	}
-	if call.Rows > 1 {
-		b.streamed += call.End.Sub(call.Start) - call.Answered
+	if r.rows > 1 {
+		b.streamed += r.end.Sub(r.start) - r.answered
 	}
 }
 

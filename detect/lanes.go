@@ -25,18 +25,18 @@ type timeline struct {
 	begun   bool
 }
 
-// add returns the pause before the call.
-func (t *timeline) add(call *instrument.Call) time.Duration {
+// add returns the pause before the run.
+func (t *timeline) add(r *run) time.Duration {
 	if !t.begun {
-		t.lastEnd, t.begun = call.End, true
+		t.lastEnd, t.begun = r.end, true
 		return 0
 	}
-	gap := max(0, call.Start.Sub(t.lastEnd))
+	gap := max(0, r.start.Sub(t.lastEnd))
 	t.all += gap
-	if !call.Waited {
+	if !r.waited {
 		t.sure += gap
 	}
-	t.lastEnd = max(t.lastEnd, call.End)
+	t.lastEnd = max(t.lastEnd, r.end)
 	return gap
 }
 

@@ -25,23 +25,31 @@ type middleware struct {
 
 const middlewareFrame = "/poolwatch/detect.(*middleware).ServeHTTP"
 
-func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	s := newScope(r.Context(), instrument.ScopeLimit() > 0 && !asksForStream(r))
-	inner := r.WithContext(s)
-	s.request, s.writer = inner, w
-	s.state.Begin("", &inner.Pattern)
-	s.route = routeOf(m.mux, r)
-	defer s.endRequest(r)
-	m.next.ServeHTTP(w, inner)
+// request is the scope of an HTTP request, and the copy of it that the handler gets.
+type request struct {
+	scope
+	inner  http.Request
+	writer http.ResponseWriter // only the goroutine that ends the scope uses it
+	route  route
 }
 
-func (s *scope) endRequest(outer *http.Request) {
+func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s := &request{writer: w, route: routeOf(m.mux, r)}
+	s.request = s
+	s.begin(r.Context(), instrument.ScopeLimit() > 0 && !asksForStream(r))
+	s.inner = *r.WithContext(&s.scope)
+	s.state.Begin("", &s.inner.Pattern)
+	defer s.finish(r)
+	m.next.ServeHTTP(w, &s.inner)
+}
+
+func (s *request) finish(outer *http.Request) {
 	// Outer middleware reads the route, and the server removes uploaded files, on its own copy.
-	if outer.Pattern != s.request.Pattern {
-		outer.Pattern = s.request.Pattern
+	if outer.Pattern != s.inner.Pattern {
+		outer.Pattern = s.inner.Pattern
 	}
-	if outer.MultipartForm != s.request.MultipartForm {
-		outer.MultipartForm = s.request.MultipartForm
+	if outer.MultipartForm != s.inner.MultipartForm {
+		outer.MultipartForm = s.inner.MultipartForm
 	}
 	if s.state.Name() == "" {
 		s.state.SetName("unmatched")
@@ -63,6 +71,6 @@ func (s *scope) streams() bool {
 	if s.request == nil {
 		return false
 	}
-	kind := s.writer.Header().Get("Content-Type")
-	return asksForStream(s.request) || strings.HasPrefix(kind, eventStream)
+	kind := s.request.writer.Header().Get("Content-Type")
+	return asksForStream(&s.request.inner) || strings.HasPrefix(kind, eventStream)
 }

@@ -27,6 +27,12 @@ func (d *Detector) checkQueryBudget(call *instrument.Call, limit time.Duration) 
 	})
 }
 
+// mayBeLate reports false if the scope is within the pool's budget, or it has none.
+func (s *scope) mayBeLate(d *Detector) bool {
+	budget := d.pool.Settings().Budget
+	return budget != nil && instrument.Now().Sub(s.start) > budget.RequestBudget
+}
+
 func (s *scope) checkScopeBudget(b *book) {
 	var took time.Duration
 	for i := range b.pools {

@@ -77,30 +77,30 @@ func repeatsByNature(s *shape.Statement) bool {
 }
 
 // claim counts the jobs that a worker takes from a queue.
-func (b *book) claim(call *instrument.Call) {
-	if call.Op == instrument.OpQuery {
-		b.jobs += max(call.Rows, 1)
+func (b *book) claim(r *run) {
+	if r.op == instrument.OpQuery {
+		b.jobs += max(r.rows, 1)
 	} else {
 		b.jobs = math.MaxInt32 // an Exec does not show how many
 	}
 }
 
-func (b *book) tallyRun(d *Detector, call *instrument.Call) {
-	s := call.Statement
+func (b *book) tallyRun(r *run) {
+	s := r.statement
 	if s.Traits.Has(shape.SkipsLocked) {
-		b.claim(call)
+		b.claim(r)
 	}
-	if repeatsByNature(s) || call.Stack.Migration || Allows(call.Tag, RepeatedQuery) {
+	if repeatsByNature(s) || r.stack.Migration || r.allows(RepeatedQuery) {
 		return
 	}
-	t := b.tallyOf(tallyKey{d, s.Hash})
+	t := b.tallyOf(tallyKey{r.detector, s.Hash})
 	if t == nil {
 		return
 	}
-	key, items := call.Key, call.Items
+	key, items := r.key, r.items
 	t.statement, t.listed = s, t.listed || items > 1
-	if t.runs++; t.runs == 1 || !b.judge(t, call) {
-		t.vote(call)
+	if t.runs++; t.runs == 1 || !b.judge(t, r) {
+		t.vote(r)
 	}
 	t.inPass++
 	t.burst = max(t.burst, t.inPass)
@@ -109,11 +109,11 @@ func (b *book) tallyRun(d *Detector, call *instrument.Call) {
 	b.lane.previous = s
 }
 
-func (t *tally) vote(call *instrument.Call) {
+func (t *tally) vote(r *run) {
 	switch {
 	case t.votes == 0:
-		t.stack, t.listener, t.votes = call.Stack, call.Tag.Listener, 1
-	case t.stack.Location == call.Stack.Location:
+		t.stack, t.listener, t.votes = r.stack, r.listener, 1
+	case t.stack.Location == r.stack.Location:
 		t.votes++
 	default:
 		t.votes--
@@ -122,18 +122,18 @@ func (t *tally) vote(call *instrument.Call) {
 
 // judge compares a run with the one before, and reports whether it is a turn
 // of a loop that is meant to repeat.
-func (b *book) judge(t *tally, call *instrument.Call) (turn bool) {
+func (b *book) judge(t *tally, r *run) (turn bool) {
 	last, switched := &t.last, t.last.goroutine != b.lane.goroutine
 	paused, newPass := b.since(last.scope), b.pass > last.pass
 	if !switched || b.switchRun(t) {
 		t.reruns++
 		paused, newPass = b.lane.since(last.own), b.lane.pass > last.pass
 	}
-	s := call.Statement
-	key, items := call.Key, call.Items
+	s := r.statement
+	key, items := r.key, r.items
 	sameKey := key == last.key
 	known := sameKey || last.recall(key)
-	poll := known && last.polls(sameKey, paused.all+min(paused.all, call.Duration) >= pollPeriod)
+	poll := known && last.polls(sameKey, paused.all+min(paused.all, r.took) >= pollPeriod)
 	paced := paused.sure >= pacedPause || s.ListLen >= longList
 
 	pages := s.Traits.Has(shape.HasRange | shape.HasOffset | shape.FetchesCursor)
@@ -141,12 +141,12 @@ func (b *book) judge(t *tally, call *instrument.Call) (turn bool) {
 		len(s.Writes) > 0 && s.Traits.Has(shape.HasLimit|shape.HasRange)
 	advances := sameKey && (pages || chunks)
 	// A range that gives one row may be a question asked again for each item.
-	leads := poll || paced || advances && (chunks || call.Rows > 1) || sameKey && retriesUpdate(s, b.lane.previous)
+	leads := poll || paced || advances && (chunks || r.rows > 1) || sameKey && retriesUpdate(s, b.lane.previous)
 	turn = leads || advances
 
 	if poll && b.retried <= last.pass { // a back-off is no polling
 		t.polls++
-		t.polled += b.gap + call.Duration
+		t.polled += b.gap + r.took
 	}
 	switch {
 	case switched || paced || advances || b.lane.excuses(t):
@@ -171,7 +171,7 @@ func (b *book) judge(t *tally, call *instrument.Call) (turn bool) {
 	if t.turns++; leads && 2*t.turns >= t.reruns {
 		b.nextPass()
 		switch {
-		case pages && call.Rows >= longList:
+		case pages && r.rows >= longList:
 			b.lane.restarted = b.pass
 		case pages || poll || !t.listed || items >= longList: // a short list may be one item's children
 			b.lane.led, b.lane.leader = b.pass, t.order
@@ -214,6 +214,19 @@ func (m *mark) polls(sameKey, paused bool) bool {
 func retriesUpdate(s, before *shape.Statement) bool {
 	return before != nil && before.Operation == shape.Update && before.KeyArgs[1] != 0 && s.Operation == shape.Select &&
 		len(before.Writes) > 0 && slices.Contains(s.Reads, before.Writes[0])
+}
+
+// mayRepeat reports false if no shape has enough runs for a finding.
+func (d *Detector) mayRepeat(runs []run) bool {
+	n := d.config.Load().Repeats
+	var counts [256]uint8 // shapes that share one count as one
+	for i := range runs {
+		count := &counts[uint8(runs[i].statement.Hash)]
+		if *count++; int(*count) >= n {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *scope) checkRepeats(b *book) {

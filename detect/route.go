@@ -40,8 +40,8 @@ func (rt *route) pattern() string {
 // nameOf returns the name of the tag's scope, as far as it is known.
 func nameOf(tag instrument.Tag) string {
 	name := tag.Scope.Name()
-	if name == "" && tag.Scope != nil {
-		return tag.Scope.Notes.(*scope).route.pattern()
+	if name == "" && tag.Scope != nil { // only a request can be without one
+		return tag.Scope.Notes.(*scope).request.route.pattern()
 	}
 	return name
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"sync"
 
 	"github.com/petermattis/goid"
 
 	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/internal/callsite"
 )
 
 // scope is a request or a job. It is its own context, which saves an allocation.
@@ -18,19 +18,19 @@ type scope struct {
 	state   instrument.Scope
 	tag     instrument.Tag
 	start   instrument.Time
-	cancel  context.CancelFunc  // of an enforced budget, or nil
-	request *http.Request       // nil for a job
-	writer  http.ResponseWriter // only the goroutine that ends the scope uses these two
-	route   route
+	cancel  context.CancelFunc // of an enforced budget, or nil
+	request *request           // nil for a job
 
-	mu    sync.Mutex
-	book  *book // nil until the first query
-	ended bool
+	mu      sync.Mutex
+	journal *journal // only the scope's own goroutine sets it, and so reads it unlocked
+	book    *book    // nil until the journal does not suffice
+	ended   bool
 }
 
 // StartScope begins a scope. The func ends it; further calls do nothing.
 func StartScope(ctx context.Context, name string) (context.Context, func()) {
-	s := newScope(ctx, true)
+	s := new(scope)
+	s.begin(ctx, true)
 	s.state.Begin(cmp.Or(name, "unnamed"), nil)
 	return s, s.end
 }
@@ -48,20 +48,20 @@ func NoteRetry(ctx context.Context) {
 		s := state.Notes.(*scope)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.book != nil {
-			s.book.enter(goid.Get())
-			s.book.retry(true)
+		if !s.ended && (s.book != nil || s.journal != nil) {
+			b := s.openBookLocked()
+			b.enter(goid.Get())
+			b.retry(true)
 		}
 	}
 }
 
-func newScope(ctx context.Context, limited bool) *scope {
-	s := &scope{Context: ctx, tag: instrument.TagOf(ctx), start: instrument.Now()}
+func (s *scope) begin(ctx context.Context, limited bool) {
+	s.Context, s.tag, s.start = ctx, instrument.TagOf(ctx), instrument.Now()
 	s.tag.Scope, s.state.Notes = &s.state, s
 	if limit := instrument.ScopeLimit(); limit > 0 && limited && !Allows(s.tag, OverBudget) {
 		s.Context, s.cancel = context.WithTimeout(ctx, limit)
 	}
-	return s
 }
 
 func (s *scope) Value(key any) any {
@@ -75,25 +75,66 @@ func (s *scope) Value(key any) any {
 func (s *scope) String() string { return fmt.Sprintf("%v.WithScope", s.Context) }
 
 func (s *scope) record(d *Detector, call *instrument.Call) {
-	s.mu.Lock()
-	if s.ended {
-		s.mu.Unlock()
+	goroutine := goid.Get()
+	// A failure, or a table that may be read stale, cannot wait in the journal.
+	canWait := goroutine == s.state.Owner() && call.Code == "" && d.pool.Settings().Role == ""
+	if canWait && s.journal != nil && s.journal.add(d, call) {
 		return
 	}
-	if s.book == nil {
-		s.book = books.Get().(*book)
+	s.mu.Lock()
+	var table string
+	var written *callsite.Stack
+	switch {
+	case s.ended:
+	case canWait:
+		s.makeRoomLocked()
+		s.journal.add(d, call)
+	default:
+		table, written = s.openBookLocked().record(d, call, goroutine)
 	}
-	table, written := s.book.record(d, call)
 	s.mu.Unlock()
 	if written != nil {
 		d.reportStaleRead(call, table, written)
 	}
 }
 
+// makeRoomLocked leaves the journal empty. Only the scope's own goroutine calls it.
+func (s *scope) makeRoomLocked() {
+	if s.journal == nil {
+		s.journal = journals.Get().(*journal)
+		return
+	}
+	s.openBookLocked()
+	s.journal.reset()
+}
+
+// openBookLocked returns the book, with all that the journal holds entered.
+func (s *scope) openBookLocked() *book {
+	s.book = s.enter(s.book, s.journal.take())
+	return s.book
+}
+
+// enter puts runs from the journal into b, or into a new book if b is nil.
+func (s *scope) enter(b *book, runs []run) *book {
+	if b == nil {
+		b = books.Get().(*book)
+	}
+	for i := range runs {
+		b.follow(&runs[i], s.state.Owner())
+		b.count(&runs[i])
+		b.tallyRun(&runs[i])
+	}
+	return b
+}
+
 func (s *scope) end() {
+	own := goid.Get() == s.state.Owner()
 	s.mu.Lock()
-	b, ended := s.book, s.ended
+	b, j, ended := s.book, s.journal, s.ended
 	s.book, s.ended = nil, true
+	if own {
+		s.journal = nil
+	}
 	s.mu.Unlock()
 	if ended {
 		return
@@ -101,17 +142,36 @@ func (s *scope) end() {
 	for _, pin := range s.state.Pins() {
 		orphan(&pin)
 	}
-	if b != nil {
-		name := s.state.Name()
-		for i := range b.pools {
-			b.pools[i].detector.pool.CountScope(name, b.pools[i].queries)
-		}
-		s.checkRepeats(b)
-		s.checkScopeBudget(b)
-		b.recycle()
+	s.judge(b, j.take())
+	if own && j != nil { // otherwise that goroutine may still add to it
+		j.reset()
+		journals.Put(j)
 	}
-	s.writer = nil
+	if s.request != nil {
+		s.request.writer = nil
+	}
 	if s.cancel != nil {
 		s.cancel()
 	}
+}
+
+// judge counts an ended scope and runs its rules. B may be nil.
+func (s *scope) judge(b *book, runs []run) {
+	if b == nil && len(runs) == 0 {
+		return
+	}
+	name := s.state.Name()
+	if b == nil && onePool(runs) {
+		if d := runs[0].detector; !d.mayRepeat(runs) && !s.mayBeLate(d) {
+			d.pool.CountScope(name, int64(len(runs)))
+			return
+		}
+	}
+	b = s.enter(b, runs)
+	for i := range b.pools {
+		b.pools[i].detector.pool.CountScope(name, b.pools[i].queries)
+	}
+	s.checkRepeats(b)
+	s.checkScopeBudget(b)
+	b.recycle()
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/poolwatch/poolwatch/shape"
 )
 
-// conn has every optional method whose absence it can imitate; variants.go adds
-// the others. database/sql never overlaps calls on a connection or on its
+// conn has every optional method; variants.go hides those whose absence it cannot
+// imitate. database/sql never overlaps calls on a connection or on its
 // statements, rows and transaction, so nothing here needs a lock.
 type conn struct {
 	raw driver.Conn
@@ -92,7 +92,7 @@ func (c *conn) CheckNamedValue(v *driver.NamedValue) error {
 	return c.checker.CheckNamedValue(v)
 }
 
-func (c *conn) exec(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	ctx, cancel := c.limit(ctx)
 	c.state.Begin(ctx, &c.call, instrument.OpExec, c.shapeOf(query), args)
 	result, err := c.execer.ExecContext(ctx, query, args)
@@ -101,8 +101,10 @@ func (c *conn) exec(ctx context.Context, query string, args []driver.NamedValue)
 	return result, err
 }
 
-func (c *conn) query(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	ctx, r := c.beginRows(ctx, c.shapeOf(query), args)
+func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	r := c.freeRows()
+	ctx, r.cancel = c.limit(ctx)
+	c.state.Begin(ctx, &r.call, instrument.OpQuery, c.shapeOf(query), args)
 	inner, err := c.queryer.QueryContext(ctx, query, args)
 	if err != nil {
 		finishText(&r.call, err)

@@ -1,32 +1,28 @@
 package driver
 
 import (
-	"context"
 	"database/sql/driver"
 
 	"github.com/poolwatch/poolwatch/instrument"
-	"github.com/poolwatch/poolwatch/shape"
 )
 
 type rows struct {
 	optionalRows
-	cancel deadline
-	spare  bool // this is its connection's, and is used again
+	cancel deadline // a query's time limit covers its rows
+	spare  bool     // this is its connection's, and is used again
 	inUse  bool
 	call   instrument.Call
 	scanner
 }
 
-// beginRows reports the start of a query, whose time limit covers its rows.
-func (c *conn) beginRows(ctx context.Context, statement *shape.Statement, args []driver.NamedValue) (context.Context, *rows) {
+// freeRows returns memory for a query.
+func (c *conn) freeRows() *rows {
 	r := &c.spareRows
 	if r.spare = true; r.inUse {
 		r = new(rows)
 	}
 	r.inUse = true
-	ctx, r.cancel = c.limit(ctx)
-	c.state.Begin(ctx, &r.call, instrument.OpQuery, statement, args)
-	return ctx, r
+	return r
 }
 
 func (r *rows) open(c *conn, inner driver.Rows) driver.Rows {

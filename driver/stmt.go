@@ -81,14 +81,17 @@ func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (drive
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	ctx, r := s.conn.beginRows(ctx, s.statement, args)
+	c := s.conn
+	r := c.freeRows()
+	ctx, r.cancel = c.limit(ctx)
+	c.state.Begin(ctx, &r.call, instrument.OpQuery, s.statement, args)
 	inner, err := s.queryer.QueryContext(ctx, args)
 	if err != nil {
 		r.call.Finish(err)
 		r.release()
 		return nil, err
 	}
-	return r.open(s.conn, inner), nil
+	return r.open(c, inner), nil
 }
 
 func (s *stmt) Exec(args []driver.Value) (driver.Result, error) {

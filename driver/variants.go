@@ -1,44 +1,44 @@
 package driver
 
-import (
-	"context"
-	"database/sql/driver"
-)
+import "database/sql/driver"
+
+// common is what a connection offers whatever its driver.
+type common interface {
+	driver.Conn
+	driver.ConnBeginTx
+	driver.ConnPrepareContext
+	driver.NamedValueChecker
+	driver.Pinger
+	driver.SessionResetter
+	driver.Validator
+	decorated() *conn
+}
 
 // Answering ErrSkip does not stand in for a missing ExecContext or
 // QueryContext: database/sql would convert the arguments twice.
 type (
-	execConn  struct{ *conn }
-	queryConn struct{ *conn }
-	fullConn  struct{ *conn }
+	plainConn struct{ common }
+	execConn  struct {
+		common
+		driver.ExecerContext
+	}
+	queryConn struct {
+		common
+		driver.QueryerContext
+	}
 )
 
+// variant hides the calls that the driver lacks.
 func (c *conn) variant() driver.Conn {
 	switch {
 	case c.execer != nil && c.queryer != nil:
-		return fullConn{c}
+		return c
 	case c.execer != nil:
-		return execConn{c}
+		return &execConn{c, c}
 	case c.queryer != nil:
-		return queryConn{c}
+		return &queryConn{c, c}
 	}
-	return c
-}
-
-func (c execConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	return c.exec(ctx, query, args)
-}
-
-func (c fullConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	return c.exec(ctx, query, args)
-}
-
-func (c queryConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	return c.query(ctx, query, args)
-}
-
-func (c fullConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	return c.query(ctx, query, args)
+	return &plainConn{c}
 }
 
 // convertingStmt exists because no converter behaves as the lack of one.

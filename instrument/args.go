@@ -21,27 +21,28 @@ var seed = maphash.MakeSeed()
 // the caller's to read. It never runs the application's code, such as a Valuer.
 func (call *Call) readArgs(args []driver.NamedValue) {
 	s := call.Statement
-	call.Offset = s.Offset
-	if n := s.OffsetArg; n > 0 && n <= len(args) {
-		call.Offset = max(call.Offset, asInt(args[n-1].Value))
-	}
-	key, items := s.KeyHash, s.ListLen
-	if s.Traits.Has(shape.HasArray) {
-		items = max(items, arrayLen(args))
-	}
-	switch {
-	case keyedByAll(s):
+	key := s.KeyHash
+	if keyedByAll(s) {
 		for i := range min(len(args), maxHashed) {
 			key = mix(key, hashArg(args[i].Value))
 		}
-	case s.Traits.Has(shape.HasWhere):
-		for _, n := range s.KeyArgs {
-			if n > 0 && int(n) <= len(args) {
+	} else if s.Traits.Has(shape.HasWhere) {
+		for _, n := range &s.KeyArgs {
+			if n == 0 {
+				break
+			}
+			if int(n) <= len(args) {
 				key = mix(key, hashArg(args[n-1].Value))
 			}
 		}
 	}
-	call.Key, call.Items = cmp.Or(key, 1), items
+	call.Key, call.Items, call.Offset = max(key, 1), s.ListLen, s.Offset
+	if s.Traits.Has(shape.HasArray) {
+		call.Items = max(call.Items, arrayLen(args))
+	}
+	if n := s.OffsetArg; n > 0 && n <= len(args) {
+		call.Offset = max(call.Offset, asInt(args[n-1].Value))
+	}
 }
 
 // keyedByAll reports whether every argument says which rows are meant: there is

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/poolwatch/poolwatch/internal/callsite"
+	"github.com/poolwatch/poolwatch/internal/release"
 	"github.com/poolwatch/poolwatch/shape"
 )
 
@@ -84,7 +85,7 @@ func (c *Conn) beginFirst(call *Call) {
 	call.Tag, call.Start = c.pin.Tag, c.pin.Start
 	if call.Statement != nil {
 		c.opening = call.Statement
-		c.published.Store(c.pin.seq<<1 | 1)
+		release.Store(&c.published, c.pin.seq<<1|1)
 		call.Start = c.clock.now()
 		call.Duration = c.since.Sub(call.Start) // takes the reset off
 	}
@@ -152,10 +153,8 @@ func (call *Call) finish(last bool) {
 	c.mu.Unlock()
 
 	if counts {
-		for _, o := range observers.All() {
-			if o.QueryEnded != nil {
-				o.QueryEnded(call)
-			}
+		for _, o := range onQuery.All() {
+			o.QueryEnded(call)
 		}
 	}
 	if counts || call.Code != "" && !call.hidden {

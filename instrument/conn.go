@@ -8,6 +8,7 @@ import (
 	"github.com/petermattis/goid"
 
 	"github.com/poolwatch/poolwatch/internal/callsite"
+	"github.com/poolwatch/poolwatch/internal/release"
 	"github.com/poolwatch/poolwatch/shape"
 )
 
@@ -44,8 +45,8 @@ type Conn struct {
 
 	// Between pins the owner writes pin, activity and since freely. Storing the
 	// new pin's number, shifted left, in published lets others read them, until
-	// ended catches up. The lowest bit then publishes opening. That is one
-	// locked instruction each, where a mutex takes two.
+	// ended catches up. The lowest bit then publishes opening. That takes no
+	// locked instruction, where a mutex takes two.
 	published atomic.Uint64
 	opening   *shape.Statement // of the pin's first call
 
@@ -74,6 +75,12 @@ func (c *Conn) Checkout(ctx context.Context, stack *callsite.Stack) {
 
 // Reset reports the result of the reset that follows [Conn.Checkout].
 func (c *Conn) Reset(ctx context.Context, err error) {
+	if err != nil || c.canceled || c.pin.Kind == PinConn {
+		c.reset(ctx, err)
+	}
+}
+
+func (c *Conn) reset(ctx context.Context, err error) {
 	if err == nil {
 		c.canceled = false
 	} else if bad, _ := c.fail(ctx, OpReset, err); bad {
@@ -95,7 +102,8 @@ func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack) {
 	p := &c.pin
 	p.seq++
 	p.Kind, p.Start, p.Idle, p.Goroutine, p.HoldsSession = kindOf(&stack.SQL), now, 0, goroutine, false
-	p.Stack, p.Ctx, p.Tag = stack, ctx, c.pool.tagOf(ctx)
+	p.Stack, p.Ctx = stack, ctx
+	c.pool.readTag(ctx, &p.Tag)
 	c.activity, c.since, c.pinned, c.opening = busy, now, true, nil
 	if p.Kind == PinRows && scansPromptly(stack) {
 		c.activity = reading
@@ -108,7 +116,7 @@ func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack) {
 			c.countInScope()
 		}
 	}
-	c.published.Store(p.seq << 1)
+	release.Store(&c.published, p.seq<<1)
 	c.pool.wake()
 	if c.pool.mayHold(goroutine) {
 		for _, held := range c.pool.heldBy(goroutine) {
@@ -207,8 +215,8 @@ func (c *Conn) pinEnded() {
 	if p.Notes != nil {
 		c.pool.rules.Released(p)
 	}
-	for _, o := range observers.All() {
-		if o.PinEnded != nil {
+	for _, o := range onPin.All() {
+		if p.Held >= o.ShortestPin {
 			o.PinEnded(p)
 		}
 	}

@@ -58,10 +58,8 @@ func (p *Pool) Dial(ctx context.Context, connect func() error) (*Conn, error) {
 	p.mu.Unlock()
 
 	p.rules.Dialed(&d)
-	for _, o := range observers.All() {
-		if o.Dialed != nil {
-			o.Dialed(&d)
-		}
+	for _, o := range onDial.All() {
+		o.Dialed(&d)
 	}
 	if c != nil && via.ConnLine != 0 {
 		c.checkout(ctx, d.Stack)

@@ -66,10 +66,12 @@ type Histogram struct {
 	bins [binCount]int64
 }
 
-// observe adds d to *h, which it allocates at first use. Only merge sets Seconds.
-func observe(h **Histogram, d time.Duration) {
-	if *h == nil {
-		*h = new(Histogram)
+// observe adds d to *to, which it allocates at first use. Only merge sets Count and Seconds.
+func observe(to **Histogram, d time.Duration) {
+	h := *to
+	if h == nil {
+		h = new(Histogram)
+		*to = h
 	}
 	// The three leading bits give a bin at most a few short of the right one.
 	u := uint64(max(d, 4))
@@ -78,9 +80,8 @@ func observe(h **Histogram, d time.Duration) {
 	for d > binBounds[i] {
 		i++
 	}
-	(*h).bins[i]++
-	(*h).Count++
-	(*h).sum.rest += d
+	h.bins[i]++
+	h.sum.rest += d
 }
 
 // merge adds sign times from to *to.
@@ -92,12 +93,14 @@ func merge(to **Histogram, from *Histogram, sign int64) {
 		*to = new(Histogram)
 	}
 	h := *to
-	h.Count += sign * from.Count
 	h.sum.add(from.sum, sign)
 	h.Seconds = h.sum.float()
+	var count int64
 	for i, n := range &from.bins {
 		h.bins[i] += sign * n
+		count += n
 	}
+	h.Count += sign * count
 }
 
 // Classic yields each of [Bounds] with the count of observations up to it.

@@ -1,20 +1,25 @@
 package instrument
 
 import (
+	"math"
 	"sync/atomic"
 
 	"github.com/petermattis/goid"
+
+	"github.com/poolwatch/poolwatch/internal/release"
 )
 
 // holders tells, without a lock, whether a goroutine holds a transaction or
 // rows. It seldom does when asked, and only then are the pins looked for. A slot
 // has the goroutine's id above a few bits of its pool's. A bucket is one cache
 // line; a holder that finds its bucket full is left out.
-var holders [1024][8]atomic.Uint64
+var holders [1024]bucket
+
+type bucket [8]atomic.Uint64
 
 const poolBits = 16
 
-func bucketOf(goroutine int64) *[8]atomic.Uint64 {
+func bucketOf(goroutine int64) *bucket {
 	return &holders[uint64(goroutine)%uint64(len(holders))]
 }
 
@@ -37,7 +42,7 @@ func (c *Conn) hold(goroutine int64) {
 
 func (c *Conn) unhold() {
 	if c.slot != nil {
-		c.slot.Store(0)
+		release.Store(c.slot, 0)
 		c.slot = nil
 	}
 }
@@ -51,9 +56,21 @@ func (c *Conn) countInScope() {
 
 // mayHold reports whether the goroutine is listed for the pool.
 func (p *Pool) mayHold(goroutine int64) bool {
-	b, key := bucketOf(goroutine), holderKey(goroutine, p)
-	return b[0].Load() == key || b[1].Load() == key || b[2].Load() == key || b[3].Load() == key ||
-		b[4].Load() == key || b[5].Load() == key || b[6].Load() == key || b[7].Load() == key
+	return bucketOf(goroutine).has(holderKey(goroutine, p), math.MaxUint64)
+}
+
+// has reports whether some slot equals key in the bits of mask.
+func (b *bucket) has(key, mask uint64) bool {
+	// Most buckets are empty, which shows without a branch for each slot.
+	if b[0].Load()|b[1].Load()|b[2].Load()|b[3].Load()|b[4].Load()|b[5].Load()|b[6].Load()|b[7].Load() == 0 {
+		return false
+	}
+	for i := range b {
+		if b[i].Load()&mask == key {
+			return true
+		}
+	}
+	return false
 }
 
 // Holding returns the transactions and rows, in any pool, that the calling
@@ -73,13 +90,7 @@ func Holding() (pins []Pin) {
 
 // listed reports whether the goroutine is listed for any pool.
 func listed(goroutine int64) bool {
-	bucket := bucketOf(goroutine)
-	for i := range bucket {
-		if bucket[i].Load()>>poolBits == uint64(goroutine) {
-			return true
-		}
-	}
-	return false
+	return bucketOf(goroutine).has(uint64(goroutine)<<poolBits, ^uint64(1<<poolBits-1))
 }
 
 func (p *Pool) heldBy(goroutine int64) []Pin {

@@ -1,6 +1,10 @@
 package instrument
 
-import "github.com/poolwatch/poolwatch/internal/roster"
+import (
+	"time"
+
+	"github.com/poolwatch/poolwatch/internal/roster"
+)
 
 // Observer is told of events in every pool, for exporters that cannot work
 // from snapshots. Any hook may be nil.
@@ -17,16 +21,31 @@ type Observer struct {
 	QueryEnded func(*Call)
 	// TxBegan and TxEnded enclose each transaction that began.
 	TxBegan, TxEnded func(*Tx)
-	// PinEnded fires when a connection returns, unless returns are hidden.
-	PinEnded func(*Pin)
+	// PinEnded fires when a connection returns, unless returns are hidden or
+	// it was held for less than ShortestPin.
+	PinEnded    func(*Pin)
+	ShortestPin time.Duration
 }
 
-var observers roster.Roster[Observer]
+// Each hook has its own list, so that an event nobody hears of costs nothing.
+var onDial, onQuery, onTxBegin, onTxEnd, onPin roster.Roster[Observer]
 
 // Observe adds o. Calls that have begun may still reach it after stop returns.
 func Observe(o Observer) (stop func()) {
-	observers.Add(&o)
-	return func() { observers.Remove(&o) }
+	wanted := map[*roster.Roster[Observer]]bool{
+		&onDial: o.Dialed != nil, &onQuery: o.QueryEnded != nil, &onPin: o.PinEnded != nil,
+		&onTxBegin: o.TxBegan != nil, &onTxEnd: o.TxEnded != nil,
+	}
+	for list, ok := range wanted {
+		if ok {
+			list.Add(&o)
+		}
+	}
+	return func() {
+		for list := range wanted {
+			list.Remove(&o)
+		}
+	}
 }
 
 // Rules is what judges one pool. Its methods run as an [Observer]'s do.

@@ -45,7 +45,7 @@ type Pool struct {
 	settings atomic.Pointer[Settings]
 	tag      atomic.Pointer[Tag]
 	returns  atomic.Int32
-	awake    atomic.Bool
+	watch    atomic.Int32
 	reuses   atomic.Bool
 	closed   atomic.Bool
 

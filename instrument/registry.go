@@ -131,6 +131,6 @@ func newGroup(name string) *group {
 	g.name.Store(&name)
 	g.shapes.init(&g.overflow[LimitShapes])
 	g.stacks.init(&g.overflow[LimitStacks])
-	g.scopes.overflow = &g.overflow[LimitScopes]
+	g.scopes.init(&g.overflow[LimitScopes])
 	return g
 }

@@ -38,6 +38,9 @@ func (s *Scope) Begin(name string, route *string) {
 	s.name, s.named, s.route, s.owner = label(name), name != "", route, goid.Get()
 }
 
+// Owner returns the goroutine that began the scope.
+func (s *Scope) Owner() int64 { return s.owner }
+
 // Name returns the name; it is empty for a nil scope or one not yet routed.
 func (s *Scope) Name() string {
 	if s == nil {
@@ -50,15 +53,21 @@ func (s *Scope) Name() string {
 }
 
 func (s *Scope) readRoute(goroutine int64) {
-	if s.route == nil || goroutine != s.owner || *s.route == s.seen {
+	if s.route != nil && goroutine == s.owner {
+		s.followRoute()
+	}
+}
+
+func (s *Scope) followRoute() {
+	if *s.route == s.seen {
 		return
 	}
 	s.seen = *s.route
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if !s.named {
 		s.name = label(s.seen)
 	}
+	s.mu.Unlock()
 }
 
 // Pins returns the transactions, rows and Conns that the scope holds now.

@@ -26,6 +26,7 @@ type stopwatch struct {
 	ticks   uint64 // the anchor
 	at      Time
 	rate    float64 // nanoseconds a tick
+	scale   uint64  // the same in units of 2^-32, which is quicker to multiply by
 	last    Time
 }
 
@@ -34,7 +35,7 @@ func newStopwatch() stopwatch { return stopwatch{enabled: !inBubble() && ticksKe
 func (w *stopwatch) now() Time {
 	if w.life != 0 {
 		if n := readTicks() - w.ticks; n < w.life {
-			w.last = max(w.last, w.at+Time(float64(int64(n))*w.rate))
+			w.last = max(w.last, w.at+Time(n*w.scale>>32))
 			return w.last
 		}
 	}
@@ -51,7 +52,7 @@ func (w *stopwatch) anchor(before uint64, now Time, after uint64) Time {
 		ticks := before + (after-before)/2
 		rate := float64(span) / float64(ticks-w.ticks)
 		if math.Abs(rate/w.rate-1) <= maxDrift {
-			w.life = uint64(float64(anchorLife) / rate)
+			w.life, w.scale = uint64(float64(anchorLife)/rate), uint64(rate*(1<<32))
 		}
 		w.ticks, w.at, w.rate = ticks, now, rate
 	}

@@ -36,7 +36,8 @@ func (t *Tag) Inherit(from *Tag) {
 
 // Tag returns the tag that a call with this context has on the connection.
 func (c *Conn) Tag(ctx context.Context) Tag {
-	tag := c.pool.tagOf(ctx)
+	var tag Tag
+	c.pool.readTag(ctx, &tag)
 	tag.Inherit(&c.pin.Tag)
 	if c.pin.TxStack != nil {
 		tag.Inherit(&c.tx.Tag)
@@ -47,10 +48,14 @@ func (c *Conn) Tag(ctx context.Context) Tag {
 // SetDefaultTag sets what calls inherit whose context lacks it; nil sets none.
 func (p *Pool) SetDefaultTag(t *Tag) { p.tag.Store(t) }
 
-func (p *Pool) tagOf(ctx context.Context) Tag {
-	t := TagOf(ctx)
+// readTag sets *t in place: passing a Tag about costs more than finding it.
+func (p *Pool) readTag(ctx context.Context, t *Tag) {
+	if found, ok := ctx.Value(TagKey{}).(*Tag); ok {
+		*t = *found
+	} else {
+		*t = Tag{}
+	}
 	if def := p.tag.Load(); def != nil {
 		t.Inherit(def)
 	}
-	return t
 }

@@ -2,10 +2,13 @@ package instrument
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/poolwatch/poolwatch/internal/table"
 )
 
 // Scope names under one pool name are capped, first come first kept, so that no
@@ -30,7 +33,7 @@ type FindingTotal struct {
 
 type scopeTotals struct {
 	overflow *atomic.Int64
-	byName   sync.Map // of *scopeEntry; read without a lock
+	byName   table.Table[scopeEntry] // never full
 
 	mu       sync.Mutex
 	entries  []*scopeEntry // only ever appended to
@@ -49,23 +52,27 @@ func (p *Pool) CountScope(name string, queries int64) {
 	e.queries.Add(queries)
 }
 
+func (t *scopeTotals) init(overflow *atomic.Int64) {
+	t.overflow, t.byName.Limit = overflow, 2*maxScopeNames
+}
+
 func (t *scopeTotals) entry(name string) *scopeEntry {
-	if e, ok := t.byName.Load(name); ok {
-		return e.(*scopeEntry)
+	if e := t.byName.Get(maphash.Comparable(seed, name)); e != nil {
+		return e
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	key := Other
-	if len(t.entries) < maxScopeNames {
-		key = strings.Clone(name)
-	} else {
+	if len(t.entries) >= maxScopeNames {
+		name = Other
 		t.overflow.Add(1)
 	}
-	e, loaded := t.byName.LoadOrStore(key, &scopeEntry{name: key})
-	if !loaded {
-		t.entries = append(t.entries, e.(*scopeEntry))
+	key := maphash.Comparable(seed, name)
+	e := t.byName.Get(key)
+	if e == nil {
+		e = t.byName.Add(key, &scopeEntry{name: strings.Clone(name)})
+		t.entries = append(t.entries, e)
 	}
-	return e.(*scopeEntry)
+	return e
 }
 
 // CountFinding counts a finding.

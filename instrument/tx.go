@@ -58,10 +58,8 @@ func (call *Call) Began(readOnly bool) {
 	tx.Idle = -c.pin.Idle // a Conn may have been idle before
 	c.hold(c.pin.Goroutine)
 	call.forget()
-	for _, o := range observers.All() {
-		if o.TxBegan != nil {
-			o.TxBegan(tx)
-		}
+	for _, o := range onTxBegin.All() {
+		o.TxBegan(tx)
 	}
 }
 
@@ -107,10 +105,8 @@ func (call *Call) Ended(err error) {
 	c.counters.Transactions[tx.Outcome]++
 	c.pin.TxStack = nil
 	c.mu.Unlock()
-	for _, o := range observers.All() {
-		if o.TxEnded != nil {
-			o.TxEnded(tx)
-		}
+	for _, o := range onTxEnd.All() {
+		o.TxEnded(tx)
 	}
 	tx.Ctx, tx.Tag = nil, Tag{}
 	if len(tx.attached) > 0 {

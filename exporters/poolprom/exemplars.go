@@ -26,11 +26,7 @@ type latest [pinKinds][]atomic.Pointer[dto.Exemplar]
 var slowPins sync.Map
 
 var observeSlowPins = sync.OnceFunc(func() {
-	instrument.Observe(instrument.Observer{PinEnded: func(p *instrument.Pin) {
-		if p.Held >= slowPin {
-			keepExemplar(p)
-		}
-	}})
+	instrument.Observe(instrument.Observer{PinEnded: keepExemplar, ShortestPin: slowPin})
 })
 
 func keepExemplar(p *instrument.Pin) {

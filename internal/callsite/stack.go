@@ -60,37 +60,37 @@ var (
 //
 //go:noinline
 func Capture() *Stack {
+	var id uint64
 	if fastWalk {
-		if id, ok := hashFrames(maxPhysical); ok {
-			if s := cached(id); s != nil {
+		if hash, ok := hashFrames(maxPhysical); ok {
+			id = hash ^ hash>>32 // the low bits of a sum of products are poorly mixed
+			if s := stacks.Get(id); s != nil && s.used.Load() {
 				return s
 			}
-			return captureSlowly(id)
 		}
 	}
-	return captureSlowly(0)
+	return captureSlowly(id)
 }
 
-// captureSlowly unwinds through the runtime. An id of zero means that frame
-// pointers could not give one.
+// captureSlowly is Capture for a stack that is new, or unused since the last
+// eviction. An id of zero means that frame pointers could not give one.
 func captureSlowly(id uint64) *Stack {
 	var buf [maxFrames]uintptr
-	pcs := buf[:runtime.Callers(3, buf[:])]
+	var pcs []uintptr
 	if id == 0 {
+		pcs = buf[:runtime.Callers(3, buf[:])]
 		id = maphash.Bytes(seed, unsafe.Slice((*byte)(unsafe.Pointer(&buf)), uintptr(len(pcs))*unsafe.Sizeof(buf[0])))
-		if s := cached(id); s != nil {
-			return s
+	}
+	if s := stacks.Get(id); s != nil {
+		if !s.used.Load() {
+			s.used.Store(true)
 		}
+		return s
+	}
+	if pcs == nil {
+		pcs = buf[:runtime.Callers(3, buf[:])]
 	}
 	return stacks.Add(id, resolve(id, slices.Clone(pcs)))
-}
-
-func cached(id uint64) *Stack {
-	s := stacks.Get(id)
-	if s != nil && !s.used.Load() {
-		s.used.Store(true)
-	}
-	return s
 }
 
 func resolve(id uint64, pcs []uintptr) *Stack {

@@ -2,10 +2,7 @@
 
 package callsite
 
-import (
-	"math/bits"
-	"runtime"
-)
+import "runtime"
 
 // fastWalk is false if frame pointers do not tell what runtime.Callers does.
 var fastWalk = walkAgrees()
@@ -25,7 +22,7 @@ func walkInner() bool {
 	var pcs [2]uintptr
 	var want uint64
 	for _, pc := range pcs[:runtime.Callers(2, pcs[:])] {
-		want = bits.RotateLeft64((want^uint64(pc))*0x9E3779B97F4A7C15, 32)
+		want = want*0x9E3779B97F4A7C15 + uint64(pc)
 	}
 	got, ok := hashFrames(len(pcs))
 	return ok && got == want

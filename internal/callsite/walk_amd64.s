@@ -21,9 +21,8 @@ loop:
 	SUBQ  R8, DX
 	CMPQ  DX, R9
 	JHI   left
-	XORQ  8(SI), AX
-	IMULQ R10, AX
-	ROLQ  $32, AX
+	IMULQ R10, AX  // these two take no longer than the load that follows
+	ADDQ  8(SI), AX
 	MOVQ  0(SI), SI
 	DECQ  CX
 	JNZ   loop

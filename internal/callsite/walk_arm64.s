@@ -19,9 +19,8 @@ loop:
 	CMP  R2, R6
 	BHI  left
 	LDP  0(R5), (R5, R7)
-	EOR  R7, R0
 	MUL  R4, R0
-	ROR  $32, R0
+	ADD  R7, R0
 	SUB  $1, R3
 	CBNZ R3, loop
 	MOVD ZR, R5
