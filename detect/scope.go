@@ -75,12 +75,14 @@ func (s *scope) Value(key any) any {
 func (s *scope) String() string { return fmt.Sprintf("%v.WithScope", s.Context) }
 
 func (s *scope) record(d *Detector, call *instrument.Call) {
-	goroutine := goid.Get()
 	// A failure, or a table that may be read stale, cannot wait in the journal.
-	canWait := goroutine == s.state.Owner() && call.Code == "" && d.pool.Settings().Role == ""
-	if canWait && s.journal != nil && s.journal.add(d, call) {
-		return
+	canWait := goid.Get() == s.state.Owner() && call.Code == "" && d.pool.Settings().Role == ""
+	if !canWait || s.journal == nil || !s.journal.add(d, call) {
+		s.recordSlowly(d, call, canWait)
 	}
+}
+
+func (s *scope) recordSlowly(d *Detector, call *instrument.Call, canWait bool) {
 	s.mu.Lock()
 	var table string
 	var written *callsite.Stack
@@ -90,7 +92,7 @@ func (s *scope) record(d *Detector, call *instrument.Call) {
 		s.makeRoomLocked()
 		s.journal.add(d, call)
 	default:
-		table, written = s.openBookLocked().record(d, call, goroutine)
+		table, written = s.openBookLocked().record(d, call, goid.Get())
 	}
 	s.mu.Unlock()
 	if written != nil {

@@ -94,7 +94,7 @@ func (c *conn) CheckNamedValue(v *driver.NamedValue) error {
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	ctx, cancel := c.limit(ctx)
-	c.state.Begin(ctx, &c.call, instrument.OpExec, c.shapeOf(query), args)
+	c.state.Begin(ctx, &c.call, instrument.OpExec, shape.Lookup(c.pool.Settings().Dialect, query), args)
 	result, err := c.execer.ExecContext(ctx, query, args)
 	finishText(&c.call, err)
 	cancel.release()
@@ -104,7 +104,7 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	r := c.freeRows()
 	ctx, r.cancel = c.limit(ctx)
-	c.state.Begin(ctx, &r.call, instrument.OpQuery, c.shapeOf(query), args)
+	c.state.Begin(ctx, &r.call, instrument.OpQuery, shape.Lookup(c.pool.Settings().Dialect, query), args)
 	inner, err := c.queryer.QueryContext(ctx, query, args)
 	if err != nil {
 		finishText(&r.call, err)
@@ -121,10 +121,6 @@ func finishText(call *instrument.Call, err error) {
 	} else {
 		call.Finish(err)
 	}
-}
-
-func (c *conn) shapeOf(query string) *shape.Statement {
-	return shape.Lookup(c.pool.Settings().Dialect, query)
 }
 
 // ownedBySQL reports whether only database/sql will see the result of the call.

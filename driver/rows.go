@@ -29,7 +29,7 @@ func (r *rows) open(c *conn, inner driver.Rows) driver.Rows {
 	r.inner = inner
 	r.call.Opened()
 	if r.spare && !c.ownedBySQL(&r.call) {
-		return r.moveOut().variant()
+		r = r.moveOut()
 	}
 	return r.variant()
 }

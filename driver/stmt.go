@@ -26,7 +26,7 @@ func (c *conn) Prepare(query string) (driver.Stmt, error) {
 func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
 	ctx, cancel := c.limit(ctx)
 	defer cancel.release()
-	statement := c.shapeOf(query)
+	statement := shape.Lookup(c.pool.Settings().Dialect, query)
 	c.state.Begin(ctx, &c.call, instrument.OpPrepare, statement, nil)
 	inner, err := c.preparer.PrepareContext(ctx, query)
 	if err != nil {

@@ -55,44 +55,39 @@ type Call struct {
 
 // Begin reports the start of a call. Statement and args may be nil.
 func (c *Conn) Begin(ctx context.Context, call *Call, op Op, statement *shape.Statement, args []driver.NamedValue) {
-	stack := c.pin.Stack
-	if !c.first {
-		stack = callsite.Capture()
-		c.ensurePin(ctx, stack)
-	} else if op == OpPrepare {
-		stack = callsite.Capture() // the checkout's does not say what the statement is for
+	call.conn, call.Pool, call.Ctx, call.Statement, call.Stack = c, c.pool, ctx, statement, c.pin.Stack
+	call.Tx, call.Overlaps, call.Code = nil, nil, ""
+	call.Op, call.Duration, call.Answered, call.Rows, call.Offset, call.hidden = op, 0, 0, 0, 0, false
+	// The checkout's stack does not say what a statement is prepared for.
+	if !c.first || op == OpPrepare {
+		call.Stack = callsite.Capture()
+		if !c.first {
+			c.ensurePin(call.Ctx, call.Stack)
+		}
 	}
-	call.conn, call.Pool, call.Op, call.Ctx, call.Statement, call.Stack = c, c.pool, op, ctx, statement, stack
-	call.Duration, call.Answered, call.Rows, call.Code, call.hidden = 0, 0, 0, "", false
-	call.Tx, call.Overlaps, call.ReadOnly, call.Waited = nil, nil, c.readOnly, c.first && c.waited
-	if c.openRows > 0 {
-		call.Overlaps = c.rowsFrom
-	}
-	if c.first {
-		c.beginFirst(call)
+	call.ReadOnly, call.Waited = c.readOnly, c.first && c.waited
+	if c.first { // this call made the checkout, since which the connection has been busy
+		c.first, c.current, c.opening = false, call, call.Statement
+		call.Tag, call.Start = c.pin.Tag, c.pin.Start
+		if call.Statement == nil {
+			return
+		}
+		release.Store(&c.published, c.pin.seq<<1|1)
+		call.Start = c.clock.now()
+		call.Duration = c.since.Sub(call.Start) // takes the reset off
 	} else {
-		c.beginLater(ctx, call)
+		c.beginLater(call)
 	}
-	call.Offset = 0
-	if statement != nil && (call.Tag.Scope != nil || statement.Traits.Has(shape.HasOffset)) {
+	if s := call.Statement; s != nil && (call.Tag.Scope != nil || s.Traits.Has(shape.HasOffset)) {
 		call.readArgs(args)
 	}
 }
 
-// beginFirst begins the call that made the checkout, since which the connection has been busy.
-func (c *Conn) beginFirst(call *Call) {
-	c.first, c.current = false, call
-	call.Tag, call.Start = c.pin.Tag, c.pin.Start
-	if call.Statement != nil {
-		c.opening = call.Statement
-		release.Store(&c.published, c.pin.seq<<1|1)
-		call.Start = c.clock.now()
-		call.Duration = c.since.Sub(call.Start) // takes the reset off
+func (c *Conn) beginLater(call *Call) {
+	call.Tag = c.Tag(call.Ctx)
+	if c.openRows > 0 {
+		call.Overlaps = c.rowsFrom
 	}
-}
-
-func (c *Conn) beginLater(ctx context.Context, call *Call) {
-	call.Tag = c.Tag(ctx)
 	if c.pin.TxStack != nil {
 		call.Tx = &c.tx
 	}
@@ -143,8 +138,9 @@ func (call *Call) finish(last bool) {
 	}
 	if counts {
 		observe(&c.counters.Queries[call.Statement.Operation], call.Duration)
-		c.noteQueryLocked(call)
+		c.ledger.addQuery(call)
 	}
+	c.keepRoomLocked()
 	if s := call.Statement; s != nil && s.Traits.Has(shape.HoldsSession|shape.SetsReadOnly) {
 		c.pin.HoldsSession = c.pin.HoldsSession || s.Traits.Has(shape.HoldsSession)
 		inTx := c.pin.TxStack != nil || s.Operation == shape.Transaction

@@ -63,15 +63,7 @@ type Conn struct {
 }
 
 // Checkout reports that the connection is leaving the pool, before its reset.
-func (c *Conn) Checkout(ctx context.Context, stack *callsite.Stack) {
-	c.checkout(ctx, stack)
-	if line := stack.SQL.ConnLine; line == c.pool.branches.Handoff && line != 0 {
-		c.pool.handoffs.Add(1)
-		c.countWait()
-	} else if !c.pool.reuses.Load() {
-		c.pool.reuses.Store(true)
-	}
-}
+func (c *Conn) Checkout(ctx context.Context, stack *callsite.Stack) { c.checkout(ctx, stack, true) }
 
 // Reset reports the result of the reset that follows [Conn.Checkout].
 func (c *Conn) Reset(ctx context.Context, err error) {
@@ -93,18 +85,19 @@ func (c *Conn) reset(ctx context.Context, err error) {
 	}
 }
 
-func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack) {
+// checkout makes a pin. Reused says that the connection is being reset, and so is not new.
+func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack, reused bool) {
 	if c.pinned {
 		c.dropPin()
 		c.pool.missedReturn()
 	}
-	now, goroutine := c.clock.now(), goid.Get()
 	p := &c.pin
+	p.Stack, p.Ctx, c.opening = stack, ctx, nil
+	c.pool.readTag(ctx, &p.Tag)
+	now, goroutine := c.clock.now(), goid.Get()
 	p.seq++
 	p.Kind, p.Start, p.Idle, p.Goroutine, p.HoldsSession = kindOf(&stack.SQL), now, 0, goroutine, false
-	p.Stack, p.Ctx = stack, ctx
-	c.pool.readTag(ctx, &p.Tag)
-	c.activity, c.since, c.pinned, c.opening = busy, now, true, nil
+	c.activity, c.since, c.pinned = busy, now, true
 	if p.Kind == PinRows && scansPromptly(stack) {
 		c.activity = reading
 		c.stepIn()
@@ -119,10 +112,22 @@ func (c *Conn) checkout(ctx context.Context, stack *callsite.Stack) {
 	release.Store(&c.published, p.seq<<1)
 	c.pool.wake()
 	if c.pool.mayHold(goroutine) {
-		for _, held := range c.pool.heldBy(goroutine) {
-			if held.conn != c {
-				c.pool.rules.Nested(&held, p)
-			}
+		c.tellNested()
+	}
+	switch line := stack.SQL.ConnLine; {
+	case !reused:
+	case line == c.pool.branches.Handoff && line != 0:
+		c.pool.handoffs.Add(1)
+		c.countWait()
+	case !c.pool.reuses.Load():
+		c.pool.reuses.Store(true)
+	}
+}
+
+func (c *Conn) tellNested() {
+	for _, held := range c.pool.heldBy(c.pin.Goroutine) {
+		if held.conn != c {
+			c.pool.rules.Nested(&held, &c.pin)
 		}
 	}
 }
@@ -147,10 +152,10 @@ func (c *Conn) ensurePin(ctx context.Context, stack *callsite.Stack) {
 		return
 	}
 	if kindOf(&stack.SQL) == PinConn {
-		c.checkout(context.Background(), stack) // the Conn was taken earlier, under some other context
+		c.checkout(context.Background(), stack, false) // the Conn was taken earlier, under some other context
 		c.first = false
 	} else {
-		c.checkout(ctx, stack)
+		c.checkout(ctx, stack, false)
 	}
 	if c.handoffs == c.pool.handoffs.Load() {
 		c.countWait()
@@ -189,6 +194,7 @@ func (c *Conn) endPin() {
 	now := c.clock.now()
 	c.mu.Lock()
 	c.endPinLocked(now)
+	c.keepRoomLocked()
 	c.mu.Unlock()
 	c.pinEnded()
 }
@@ -199,7 +205,7 @@ func (c *Conn) endPinLocked(now Time) {
 	p.Held = now.Sub(p.Start)
 	observe(&c.counters.Pins[p.Kind], p.Held)
 	c.counters.idle[p.Kind].rest += p.Idle
-	c.notePinLocked(p)
+	c.ledger.addPin(p)
 	c.returned, c.ended = now, p.seq
 }
 

@@ -62,7 +62,7 @@ func (p *Pool) Dial(ctx context.Context, connect func() error) (*Conn, error) {
 		o.Dialed(&d)
 	}
 	if c != nil && via.ConnLine != 0 {
-		c.checkout(ctx, d.Stack)
+		c.checkout(ctx, d.Stack, false)
 		c.waited = true
 		c.Reset(ctx, nil)
 	}

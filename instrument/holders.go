@@ -1,7 +1,6 @@
 package instrument
 
 import (
-	"math"
 	"sync/atomic"
 
 	"github.com/petermattis/goid"
@@ -13,13 +12,11 @@ import (
 // rows. It seldom does when asked, and only then are the pins looked for. A slot
 // has the goroutine's id above a few bits of its pool's. A bucket is one cache
 // line; a holder that finds its bucket full is left out.
-var holders [1024]bucket
-
-type bucket [8]atomic.Uint64
+var holders [1024][8]atomic.Uint64
 
 const poolBits = 16
 
-func bucketOf(goroutine int64) *bucket {
+func bucketOf(goroutine int64) *[8]atomic.Uint64 {
 	return &holders[uint64(goroutine)%uint64(len(holders))]
 }
 
@@ -55,18 +52,17 @@ func (c *Conn) countInScope() {
 }
 
 // mayHold reports whether the goroutine is listed for the pool.
-func (p *Pool) mayHold(goroutine int64) bool {
-	return bucketOf(goroutine).has(holderKey(goroutine, p), math.MaxUint64)
-}
+func (p *Pool) mayHold(goroutine int64) bool { return lists(holderKey(goroutine, p), 0) }
 
-// has reports whether some slot equals key in the bits of mask.
-func (b *bucket) has(key, mask uint64) bool {
+// lists reports whether some slot equals key but for the bits in ignored.
+func lists(key, ignored uint64) bool {
+	b := bucketOf(int64(key >> poolBits))
 	// Most buckets are empty, which shows without a branch for each slot.
 	if b[0].Load()|b[1].Load()|b[2].Load()|b[3].Load()|b[4].Load()|b[5].Load()|b[6].Load()|b[7].Load() == 0 {
 		return false
 	}
 	for i := range b {
-		if b[i].Load()&mask == key {
+		if b[i].Load()&^ignored == key {
 			return true
 		}
 	}
@@ -89,9 +85,7 @@ func Holding() (pins []Pin) {
 }
 
 // listed reports whether the goroutine is listed for any pool.
-func listed(goroutine int64) bool {
-	return bucketOf(goroutine).has(uint64(goroutine)<<poolBits, ^uint64(1<<poolBits-1))
-}
+func listed(goroutine int64) bool { return lists(uint64(goroutine)<<poolBits, 1<<poolBits-1) }
 
 func (p *Pool) heldBy(goroutine int64) []Pin {
 	return p.pinsWhere(func(pin *Pin) bool { return pin.Goroutine == goroutine && pin.Blocks() })

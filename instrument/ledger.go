@@ -15,39 +15,42 @@ const ledgerSize = 32
 // scrape. Snapshots empty it first, and so are exact.
 type ledger struct {
 	nQueries, nPins int
-	queries         [ledgerSize]struct {
-		statement *shape.Statement
-		took      time.Duration
-	}
-	pins [ledgerSize]struct {
-		stack      *callsite.Stack
-		held, idle time.Duration
+	queries         [ledgerSize]endedQuery
+	pins            [ledgerSize]endedPin
+}
+
+type endedQuery struct {
+	statement *shape.Statement
+	took      time.Duration
+}
+
+type endedPin struct {
+	stack      *callsite.Stack
+	held, idle time.Duration
+}
+
+func (l *ledger) addQuery(call *Call) {
+	l.queries[l.nQueries] = endedQuery{call.Statement, call.Duration}
+	l.nQueries++
+}
+
+func (l *ledger) addPin(p *Pin) {
+	l.pins[l.nPins] = endedPin{p.Stack, p.Held, p.Idle}
+	l.nPins++
+}
+
+// keepRoomLocked follows each addition of a query, a pin or one of each.
+func (c *Conn) keepRoomLocked() {
+	if max(c.ledger.nQueries, c.ledger.nPins) >= ledgerSize/2 {
+		c.offerLocked()
 	}
 }
 
-func (c *Conn) noteQueryLocked(call *Call) {
-	l := &c.ledger
-	q := &l.queries[l.nQueries]
-	q.statement, q.took = call.Statement, call.Duration
-	if l.nQueries++; l.nQueries >= ledgerSize/2 {
-		c.offerLocked(l.nQueries)
-	}
-}
-
-func (c *Conn) notePinLocked(p *Pin) {
-	l := &c.ledger
-	e := &l.pins[l.nPins]
-	e.stack, e.held, e.idle = p.Stack, p.Held, p.Idle
-	if l.nPins++; l.nPins >= ledgerSize/2 {
-		c.offerLocked(l.nPins)
-	}
-}
-
-func (c *Conn) offerLocked(used int) {
-	if g := c.pool.group.Load(); g.mu.TryLock() {
-		c.ledger.moveTo(g)
+func (c *Conn) offerLocked() {
+	if l, g := &c.ledger, c.pool.group.Load(); g.mu.TryLock() {
+		l.moveTo(g)
 		g.mu.Unlock()
-	} else if used == ledgerSize {
+	} else if max(l.nQueries, l.nPins) == ledgerSize {
 		c.flushLocked()
 	}
 }
@@ -62,11 +65,7 @@ func (c *Conn) flushLocked() {
 }
 
 func (l *ledger) moveTo(g *group) {
-	for _, q := range l.queries[:l.nQueries] {
-		g.shapes.add(q.statement, q.took)
-	}
-	for _, p := range l.pins[:l.nPins] {
-		g.stacks.add(p.stack, p.held, p.idle)
-	}
+	g.shapes.add(l.queries[:l.nQueries])
+	g.stacks.add(l.pins[:l.nPins])
 	l.nQueries, l.nPins = 0, 0
 }

@@ -53,21 +53,18 @@ func (s *Scope) Name() string {
 }
 
 func (s *Scope) readRoute(goroutine int64) {
-	if s.route != nil && goroutine == s.owner {
+	if s.route != nil && goroutine == s.owner && *s.route != s.seen {
 		s.followRoute()
 	}
 }
 
 func (s *Scope) followRoute() {
-	if *s.route == s.seen {
-		return
-	}
 	s.seen = *s.route
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if !s.named {
 		s.name = label(s.seen)
 	}
-	s.mu.Unlock()
 }
 
 // Pins returns the transactions, rows and Conns that the scope holds now.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/poolwatch/poolwatch/internal/table"
-	"github.com/poolwatch/poolwatch/shape"
 )
 
 const (
@@ -41,13 +40,16 @@ func (t *shapeTotals) init(overflow *atomic.Int64) {
 
 func weight(count, nanos int64) int64 { return nanos + count*int64(repeatWorth) }
 
-func (t *shapeTotals) add(s *shape.Statement, took time.Duration) {
-	e := t.table.Get(s.Hash)
-	if e == nil {
-		e = t.table.Add(s.Hash, &shapeEntry{shape: s.Shape})
+func (t *shapeTotals) add(queries []endedQuery) {
+	for _, q := range queries {
+		s := q.statement
+		e := t.table.Get(s.Hash)
+		if e == nil {
+			e = t.table.Add(s.Hash, &shapeEntry{shape: s.Shape})
+		}
+		e.queries++
+		e.nanos += int64(q.took)
 	}
-	e.queries++
-	e.nanos += int64(took)
 }
 
 // top returns the heaviest shapes. Those cut to the same text count as one.

@@ -49,14 +49,17 @@ func addSite(sites map[string]SiteTotal, s SiteTotal) {
 	sites[s.Site] = SiteTotal{s.Site, old.Pins + s.Pins, old.Held + s.Held, old.Idle + s.Idle}
 }
 
-func (t *stackTotals) add(s *callsite.Stack, held, idle time.Duration) {
-	e := t.table.Get(s.ID)
-	if e == nil {
-		e = t.table.Add(s.ID, &StackTotal{SiteTotal{Site: s.Location}, s})
+func (t *stackTotals) add(pins []endedPin) {
+	for _, p := range pins {
+		s := p.stack
+		e := t.table.Get(s.ID)
+		if e == nil {
+			e = t.table.Add(s.ID, &StackTotal{SiteTotal{Site: s.Location}, s})
+		}
+		e.Pins++
+		e.Held += p.held
+		e.Idle += p.idle
 	}
-	e.Pins++
-	e.Held += held
-	e.Idle += idle
 }
 
 // appendTo appends a copy of every total.
