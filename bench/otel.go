@@ -15,19 +15,26 @@ import (
 )
 
 func benchOtel(r *report) error {
-	r.table("With poolotel: nanoseconds (and allocations) added. The target is a ratio of 0.5 to XSAM.",
-		"Path", "Metrics", "XSAM", "Ratio", "Metrics and sampled spans", "XSAM", "Ratio")
-	sdk := sdktrace.NewTracerProvider(sdktrace.WithSyncer(tracetest.NewNoopExporter()))
-	for _, p := range append([]path{{name: "Floor of Exec: the SDK alone"}}, paths...) {
-		cells := []string{p.name}
-		for _, tracers := range []trace.TracerProvider{noop.NewTracerProvider(), sdk} {
-			c, err := compareOtel(r, p, tracers)
+	for _, setup := range []struct {
+		name    string
+		tracers trace.TracerProvider
+	}{
+		{"metrics", noop.NewTracerProvider()},
+		{"metrics and sampled spans", sdktrace.NewTracerProvider(sdktrace.WithSyncer(tracetest.NewNoopExporter()))},
+	} {
+		r.table("With poolotel, "+setup.name+": nanoseconds (and allocations) added. The target is a ratio of 0.5 to XSAM.",
+			"Path", "poolwatch", "XSAM", "Ratio", "Floor", "Floor's ratio")
+		for _, p := range paths {
+			c, err := compareOtel(r, p, setup.tracers)
 			if err != nil {
 				return fmt.Errorf("%s: %w", p.name, err)
 			}
-			cells = append(cells, c.cell(1), c.cell(2), ratio(c.nanos[1], c.nanos[2]))
+			floor, share := "", ""
+			if p.events != (events{}) {
+				floor, share = c.cell(3), fmt.Sprintf("%.2f", c.nanos[3]/c.nanos[2])
+			}
+			r.row(p.name, c.cell(1), c.cell(2), ratio(c.nanos[1], c.nanos[2]), floor, share)
 		}
-		r.row(cells...)
 	}
 	return nil
 }
@@ -47,8 +54,13 @@ func compareOtel(r *report, p path, tracers trace.TracerProvider) (comparison, e
 	defer closeAll(bare, ours, peer)
 	ctx, parent := tracers.Tracer("bench").Start(context.Background(), "request")
 	defer parent.End()
-	if p.make == nil {
-		return compare(r.budget, exec(ctx, bare, texts), sdkOnly(ctx, bare, texts, tracers), exec(ctx, peer, texts))
+	works := []work{p.make(ctx, bare, texts), p.make(ctx, ours, texts), p.make(ctx, peer, texts)}
+	if p.events != (events{}) {
+		f, err := newFloor(tracers, texts)
+		if err != nil {
+			return comparison{}, err
+		}
+		works = append(works, f.after(ctx, works[0], p.events))
 	}
-	return compare(r.budget, p.make(ctx, bare, texts), p.make(ctx, ours, texts), p.make(ctx, peer, texts))
+	return compare(r.budget, works...)
 }

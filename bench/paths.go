@@ -21,16 +21,20 @@ type path struct {
 	name      string
 	maxAllocs float64
 	make      func(ctx context.Context, s subject, texts []string) work
+	events    events // zero where goroutines overlap them
 }
 
+// events counts what one operation gives an exporter to report.
+type events struct{ queries, pins, transactions int }
+
 var paths = []path{
-	{"Exec", 0, exec},
-	{"QueryRow", 1, queryRow},
-	{"Prepared Exec", 0, preparedExec},
-	{"Transaction of three", 1, transaction},
-	{"Scope with ten queries", 3, scope},
-	{"The same through Middleware", 3, request},
-	{"QueryRow, four goroutines", 1, parallel},
+	{"Exec", 0, exec, events{1, 1, 0}},
+	{"QueryRow", 1, queryRow, events{1, 1, 0}},
+	{"Prepared Exec", 0, preparedExec, events{1, 1, 0}},
+	{"Transaction of three", 1, transaction, events{3, 1, 1}},
+	{"Scope with ten queries", 3, scope, events{10, 10, 0}},
+	{"The same through Middleware", 3, request, events{10, 10, 0}},
+	{"QueryRow, four goroutines", 1, parallel, events{}},
 }
 
 // each makes work of one operation, which is given a running number.

@@ -35,6 +35,9 @@ const (
 
 // Pool follows the connections of one *sql.DB.
 type Pool struct {
+	// Memo is for the one [Observer] that must find data of its own on every query.
+	Memo atomic.Value
+
 	id       uint16 // tells it from most others
 	fake     bool   // its clock is a testing/synctest bubble's
 	rules    Rules

@@ -24,19 +24,23 @@ type Tx struct {
 	Outcome Outcome
 	Code    string
 
-	attached map[any]any
+	attached []attachment
 }
 
-// Attach keeps an observer's value until the transaction has ended.
-func (tx *Tx) Attach(key, value any) {
-	if tx.attached == nil {
-		tx.attached = map[any]any{}
-	}
-	tx.attached[key] = value
-}
+type attachment struct{ key, value any }
+
+// Attach keeps an observer's value, under a key not yet used, until the transaction has ended.
+func (tx *Tx) Attach(key, value any) { tx.attached = append(tx.attached, attachment{key, value}) }
 
 // Attached returns the value attached under key, or nil.
-func (tx *Tx) Attached(key any) any { return tx.attached[key] }
+func (tx *Tx) Attached(key any) any {
+	for _, a := range tx.attached {
+		if a.key == key {
+			return a.value
+		}
+	}
+	return nil
+}
 
 // Began reports that the call has begun a transaction.
 func (call *Call) Began(readOnly bool) {
@@ -108,9 +112,7 @@ func (call *Call) Ended(err error) {
 	for _, o := range onTxEnd.All() {
 		o.TxEnded(tx)
 	}
-	tx.Ctx, tx.Tag = nil, Tag{}
-	if len(tx.attached) > 0 {
-		clear(tx.attached)
-	}
+	clear(tx.attached)
+	tx.Ctx, tx.Tag, tx.attached = nil, Tag{}, tx.attached[:0]
 	call.finish(c.pin.Kind == PinTx)
 }

@@ -43,6 +43,9 @@ func ifSlow(ctx context.Context, d time.Duration) context.Context {
 	return ctx
 }
 
+// seconds is d.Seconds with one division where that has three.
+func seconds(d time.Duration) float64 { return float64(d) / 1e9 }
+
 func (e *exporter) recordQuery(ctx context.Context, call *instrument.Call) {
 	ctx = ifSlow(ctx, call.Duration)
 	timed := e.queryTime.Enabled(ctx)
@@ -50,23 +53,23 @@ func (e *exporter) recordQuery(ctx context.Context, call *instrument.Call) {
 	if !timed && !counted {
 		return
 	}
-	s := e.pools.of(call.Pool).query(call.Statement.Summary, call.Code)
+	s := e.pools.of(call.Pool).statement(call.Statement, call.Code)
 	if timed {
-		e.queryTime.Record(ctx, call.Duration.Seconds(), s...)
+		e.queryTime.Record(ctx, seconds(call.Duration), s[:]...)
 	}
 	if counted {
-		e.rows.Record(ctx, call.Rows, s...)
+		e.rows.Record(ctx, call.Rows, s[:]...)
 	}
 }
 
 func (e *exporter) recordPin(pin *instrument.Pin) {
 	if ctx := ifSlow(pin.Ctx, pin.Held); e.pinTime.Enabled(ctx) {
-		e.pinTime.Record(ctx, pin.Held.Seconds(), e.pools.of(pin.Pool).pins[pin.Kind]...)
+		e.pinTime.Record(ctx, seconds(pin.Held), e.pools.of(pin.Pool).pins[pin.Kind][:]...)
 	}
 }
 
 func (e *exporter) recordDial(d *instrument.Dial) {
 	if ctx := ifSlow(d.Ctx, d.Duration); d.Code == "" && e.dialTime.Enabled(ctx) {
-		e.dialTime.Record(ctx, d.Duration.Seconds(), e.pools.of(d.Pool).dials...)
+		e.dialTime.Record(ctx, d.Duration.Seconds(), e.pools.of(d.Pool).dials[:]...)
 	}
 }

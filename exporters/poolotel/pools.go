@@ -2,64 +2,57 @@ package poolotel
 
 import (
 	"sync"
-	"sync/atomic"
 
 	"github.com/poolwatch/poolwatch/instrument"
 	"github.com/poolwatch/poolwatch/shape"
 )
 
-// poolCache finds a pool's attributes without a lock or an allocation.
+// poolCache has the attributes of each pool name. A pool remembers its own, so
+// that a query takes no lock.
 type poolCache struct {
 	server bool // see WithServerAttributes
 
-	open atomic.Pointer[poolsByName] // replaced under mu, never changed
 	mu   sync.Mutex
+	open map[poolKey]*pool
 }
 
-// poolsByName has an entry for each dialect of a name. A key that held both
-// would be several times slower to look up than a string.
-type poolsByName map[string][]*pool
-
-func (m *poolsByName) find(name string, d shape.Dialect) *pool {
-	if m == nil {
-		return nil
-	}
-	for _, p := range (*m)[name] {
-		if p.dialect == d {
-			return p
-		}
-	}
-	return nil
+type poolKey struct {
+	name    string
+	dialect shape.Dialect
 }
+
+func keyOf(p *instrument.Pool) poolKey { return poolKey{p.Name(), p.Settings().Dialect} }
 
 func (c *poolCache) of(p *instrument.Pool) *pool {
-	name, d := p.Name(), p.Settings().Dialect
-	found := c.open.Load().find(name, d)
-	if found == nil {
-		found = c.refresh().find(name, d)
+	key := keyOf(p)
+	if found, ok := p.Memo.Load().(*pool); ok && found.cache == c && found.poolKey == key {
+		return found
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	found := c.open[key]
 	if found == nil {
-		found = newPool(name, d, c.server) // the call outlived its pool
+		c.pruneLocked()
+		found = newPool(c, key)
+		c.open[key] = found
 	}
+	p.Memo.Store(found)
 	return found
 }
 
-// refresh makes the cache hold the open pools and no others.
-func (c *poolCache) refresh() *poolsByName {
+// prune lets go of the names that no open pool has.
+func (c *poolCache) prune() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old, open := c.open.Load(), poolsByName{}
+	c.pruneLocked()
+}
+
+func (c *poolCache) pruneLocked() {
+	open := map[poolKey]*pool{}
 	for _, p := range instrument.Pools() {
-		name, d := p.Name(), p.Settings().Dialect
-		if open.find(name, d) != nil {
-			continue
+		if found := c.open[keyOf(p)]; found != nil {
+			open[found.poolKey] = found
 		}
-		found := old.find(name, d)
-		if found == nil {
-			found = newPool(name, d, c.server)
-		}
-		open[name] = append(open[name], found)
 	}
-	c.open.Store(&open)
-	return &open
+	c.open = open
 }

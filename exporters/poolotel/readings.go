@@ -67,7 +67,7 @@ func (e *exporter) registerReadings(m metric.Meter) (metric.Registration, error)
 		return nil, err
 	}
 	return m.RegisterCallback(func(_ context.Context, o metric.Observer) error {
-		e.pools.refresh() // lets go of closed pools
+		e.pools.prune()
 		snapshots := instrument.Snapshots()
 		for i := range snapshots {
 			s := &snapshots[i]

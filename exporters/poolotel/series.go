@@ -23,34 +23,36 @@ const (
 	maxSummaries = 200
 	// maxSeries leaves room for "other" with each error code. Later codes are "other" too.
 	maxSeries = maxSummaries + 100
-	// maxSpanKinds bounds one pool name's cache of span attributes. A miss only costs time.
-	maxSpanKinds = 2048
+	// maxCached bounds each of a pool name's caches. A miss only costs time.
+	maxCached = 2048
 )
 
 var seed = maphash.MakeSeed()
 
-// series selects a series. Kept as a slice, it is passed on without allocating.
-type series []metric.RecordOption
+// series selects a series. A slice of it is passed on without allocating.
+type series [1]metric.RecordOption
 
 // pool holds the attributes of the pools of one name, and no reference to them.
 // They are few because the SDK goes through each of them on every call.
 type pool struct {
-	dialect shape.Dialect
-	attrs   []attribute.KeyValue // of statements and transactions
-	dials   series
-	pins    [len(instrument.Counters{}.Pins)]series
+	poolKey
+	cache *poolCache
+	attrs []attribute.KeyValue // of statements and transactions
+	dials series
+	pins  [len(instrument.Counters{}.Pins)]series
 
 	queries table.Table[series]               // by summary and error code; never full
 	series  atomic.Int32                      // in queries, or about to be
+	shapes  table.Table[series]               // those of statements that succeed, by shape
 	spans   table.Table[[]attribute.KeyValue] // by call stack and shape
 }
 
-func newPool(name string, d shape.Dialect, server bool) *pool {
-	named := poolAttributes(name, server)
-	p := &pool{dialect: d, attrs: append(slices.Clip(named), system(d))}
+func newPool(c *poolCache, key poolKey) *pool {
+	named := poolAttributes(key.name, c.server)
+	p := &pool{poolKey: key, cache: c, attrs: append(slices.Clip(named), system(key.dialect))}
 	p.queries.Limit = 2 * maxSeries
-	p.spans.Limit = maxSpanKinds
-	p.spans.Weight = func(*[]attribute.KeyValue) int64 { return rand.Int64() } //nolint:gosec // evicts at random
+	p.shapes.Limit, p.shapes.Weight = maxCached, atRandom
+	p.spans.Limit, p.spans.Weight = maxCached, atRandom
 	p.dials = series{with(named)}
 	for kind := range p.pins {
 		p.pins[kind] = series{with(named, keyPinKind.String(instrument.PinKind(kind).String()))}
@@ -58,18 +60,29 @@ func newPool(name string, d shape.Dialect, server bool) *pool {
 	return p
 }
 
+func atRandom[V any](*V) int64 { return rand.Int64() } //nolint:gosec // only chooses what to evict
+
 func with(base []attribute.KeyValue, more ...attribute.KeyValue) metric.MeasurementOption {
 	return metric.WithAttributeSet(attribute.NewSet(slices.Concat(base, more)...))
 }
 
-// query returns the series of statements with this summary and error code.
-func (p *pool) query(summary, code string) series {
-	key := maphash.String(seed, summary)
+// statement returns the series of a statement that ended with this error code.
+func (p *pool) statement(s *shape.Statement, code string) *series {
 	if code != "" {
-		key = maphash.Comparable(seed, [2]string{summary, code})
+		return p.query(s.Summary, code)
 	}
+	found := p.shapes.Get(s.Hash)
+	if found == nil {
+		found = p.shapes.Add(s.Hash, p.query(s.Summary, ""))
+	}
+	return found
+}
+
+// query returns the series of statements with this summary and error code.
+func (p *pool) query(summary, code string) *series {
+	key := maphash.Comparable(seed, [2]string{summary, code})
 	if s := p.queries.Get(key); s != nil {
-		return *s
+		return s
 	}
 	switch n := p.series.Load(); {
 	case n >= maxSummaries && summary != instrument.Other:
@@ -84,7 +97,7 @@ func (p *pool) query(summary, code string) series {
 	if stored != s {
 		p.series.Add(-1)
 	}
-	return *stored
+	return stored
 }
 
 // span returns the attributes of a span from this stack, which are read-only.

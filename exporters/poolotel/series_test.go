@@ -2,6 +2,7 @@ package poolotel
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 
@@ -13,13 +14,13 @@ import (
 )
 
 func TestSeriesStayBoundedUnderAFlood(t *testing.T) {
-	p := newPool("flood", shape.PostgreSQL, false)
+	p := newPool(new(poolCache), poolKey{"flood", shape.PostgreSQL})
 	var seen sync.Map
 	var wg sync.WaitGroup
 	for g := range 4 {
 		wg.Go(func() {
 			for i := range 2000 {
-				set := metric.NewRecordConfig(p.query(fmt.Sprint("SELECT t", i), fmt.Sprintf("%05d", i*g))).Attributes()
+				set := metric.NewRecordConfig(p.query(fmt.Sprint("SELECT t", i), fmt.Sprintf("%05d", i*g))[:]).Attributes()
 				seen.Store(set.Encoded(attribute.DefaultEncoder()), true)
 			}
 		})
@@ -42,16 +43,33 @@ func TestCacheLetsGoOfClosedPools(t *testing.T) {
 	var c poolCache
 	p := instrument.NewPool(t.Name(), instrument.Settings{}, func(*instrument.Pool) instrument.Rules { return noRules{} })
 	first := c.of(p)
-	if c.refresh(); c.of(p) != first {
+	if c.prune(); c.open[first.poolKey] != first {
 		t.Error("an open pool lost its entry")
 	}
 	p.Close()
-	c.refresh()
+	if c.prune(); len(c.open) != 0 {
+		t.Errorf("kept %v", c.open)
+	}
 	if c.of(p) == nil {
 		t.Error("a call that outlives its pool has no attributes")
 	}
-	if kept := *c.open.Load(); len(kept) != 0 {
-		t.Errorf("kept %v", kept)
+}
+
+func TestPoolForgetsAttributesThatNoLongerFit(t *testing.T) {
+	var plain, server poolCache
+	server.server = true
+	p := instrument.NewPool("db:5432/before", instrument.Settings{}, func(*instrument.Pool) instrument.Rules { return noRules{} })
+	defer p.Close()
+	if few, more := plain.of(p).attrs, server.of(p).attrs; len(more) <= len(few) {
+		t.Errorf("a second Start got %v after the first got %v", more, few)
+	}
+	p.Rename("after")
+	if got := server.of(p).name; got != "after" {
+		t.Errorf("a renamed pool is %q", got)
+	}
+	p.Configure(instrument.Settings{Dialect: shape.MySQL})
+	if got := server.of(p).attrs; !slices.Contains(got, system(shape.MySQL)) {
+		t.Errorf("a MySQL pool has %v", got)
 	}
 }
 
