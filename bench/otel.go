@@ -25,7 +25,7 @@ func benchOtel(r *report) error {
 		r.table("With poolotel, "+setup.name+": nanoseconds (and allocations) added. The target is a ratio of 0.5 to XSAM.",
 			"Path", "poolwatch", "XSAM", "Ratio", "Floor", "Floor's ratio")
 		for _, p := range paths {
-			c, err := compareOtel(r, p, setup.tracers)
+			c, err := compare(r.budget, func(t *trial) error { return setUpOtel(t, p, setup.tracers) })
 			if err != nil {
 				return fmt.Errorf("%s: %w", p.name, err)
 			}
@@ -39,28 +39,28 @@ func benchOtel(r *report) error {
 	return nil
 }
 
-func compareOtel(r *report, p path, tracers trace.TracerProvider) (comparison, error) {
+func setUpOtel(t *trial, p path, tracers trace.TracerProvider) error {
 	stop, err := poolotel.Start(poolotel.WithMeterProvider(newMeters()), poolotel.WithTracerProvider(tracers))
 	if err != nil {
-		return comparison{}, err
+		return err
 	}
-	defer stop()
+	t.cleanup(stop)
 	d, texts := null{rows: 1}, statements(500)
 	ours, err := openOurs(d, "bench")
 	if err != nil {
-		return comparison{}, err
+		return err
 	}
-	bare, peer := pooled(sql.OpenDB(d)), pooled(xsam.OpenDB(d, xsam.WithMeterProvider(newMeters()), xsam.WithTracerProvider(tracers)))
-	defer closeAll(bare, ours, peer)
+	subjects := []subject{pooled(sql.OpenDB(d)), ours, pooled(xsam.OpenDB(d, xsam.WithMeterProvider(newMeters()), xsam.WithTracerProvider(tracers)))}
+	t.own(subjects...)
 	ctx, parent := tracers.Tracer("bench").Start(context.Background(), "request")
-	defer parent.End()
-	works := []work{p.make(ctx, bare, texts), p.make(ctx, ours, texts), p.make(ctx, peer, texts)}
-	if p.events != (events{}) {
-		f, err := newFloor(tracers, texts)
-		if err != nil {
-			return comparison{}, err
-		}
-		works = append(works, f.after(ctx, works[0], p.events))
+	t.cleanup(func() { parent.End() })
+	for _, s := range subjects {
+		t.add(p.make(ctx, s, texts))
 	}
-	return compare(r.budget, works...)
+	if p.events == (events{}) {
+		return nil
+	}
+	f, err := newFloor(tracers, texts)
+	t.add(f.after(ctx, t.works[0], p.events))
+	return err
 }

@@ -8,13 +8,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
-	"time"
 
 	"github.com/poolwatch/poolwatch"
 )
-
-// batch is long enough to carry its share of garbage collection.
-const batch = 10 * time.Millisecond
 
 // path is one way to use a pool, cycling through the given statements.
 type path struct {
@@ -159,52 +155,19 @@ func together(goroutines int, newWork func() work) work {
 	}
 }
 
-// comparison is what each subject adds to the first, which is bare.
-type comparison struct {
-	bare          float64
-	nanos, allocs []float64
-}
-
-func compare(budget time.Duration, works ...work) (comparison, error) {
-	all, err := interleave(budget, batch, works...)
-	if err != nil {
-		return comparison{}, err
-	}
-	c := comparison{bare: all[0].median()}
-	for i, w := range works {
-		n, err := allocs(w)
-		if err != nil {
-			return c, err
-		}
-		c.nanos, c.allocs = append(c.nanos, all[i].over(all[0])), append(c.allocs, n)
-	}
-	for i := len(works) - 1; i >= 0; i-- {
-		c.allocs[i] = max(0, c.allocs[i]-c.allocs[0])
-	}
-	return c, nil
-}
-
-func (c comparison) cell(i int) string { return fmt.Sprintf("%+.0f (%.0f)", c.nanos[i], c.allocs[i]) }
-
-func ratio(ours, theirs float64) string {
-	return verdict(fmt.Sprintf("%.2f", ours/theirs), ours <= theirs/2)
-}
-
 func benchPaths(r *report) error {
 	r.table("Nanoseconds (and allocations) added to a do-nothing driver. The target is a ratio of 0.5 to the lightest peer.",
 		"Path", "Bare", "poolwatch", "uptrace", "nhat", "XSAM", "Ratio")
 	texts := statements(500)
 	for _, p := range paths {
-		subjects, err := openAll(null{rows: 1})
-		if err != nil {
+		c, err := compare(r.budget, func(t *trial) error {
+			subjects, err := openAll(null{rows: 1})
+			t.own(subjects...)
+			for _, s := range subjects {
+				t.add(p.make(context.Background(), s, texts))
+			}
 			return err
-		}
-		works := make([]work, len(subjects))
-		for i, s := range subjects {
-			works[i] = p.make(context.Background(), s, texts)
-		}
-		c, err := compare(r.budget, works...)
-		closeAll(subjects...)
+		})
 		if err != nil {
 			return err
 		}

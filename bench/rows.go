@@ -28,12 +28,14 @@ func benchRows(r *report) error {
 		"Rows", "Bare", "poolwatch", "uptrace", "For each row after the first")
 	var first float64
 	for _, n := range []int{1, 100, 10_000} {
-		subjects, err := openAll(null{rows: n})
-		if err != nil {
+		c, err := compare(r.budget, func(t *trial) error {
+			subjects, err := openLightest(null{rows: n})
+			t.own(subjects...)
+			for _, s := range subjects {
+				t.add(readAll(s.db))
+			}
 			return err
-		}
-		c, err := compare(r.budget, readAll(subjects[0].db), readAll(subjects[1].db), readAll(subjects[2].db))
-		closeAll(subjects...)
+		})
 		if err != nil {
 			return err
 		}

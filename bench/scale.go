@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 )
 
@@ -11,37 +12,31 @@ type load struct{ held, shapes, routes int }
 
 // benchScale checks that the cost of a query does not grow with the application.
 func benchScale(r *report) error {
-	loads := []load{{10, 90, 40}, {100, 900, 400}, {1000, 9000, 4000}}
-	r.table("Nanoseconds added to each query of a request as the application grows. The last row is past the limits on shapes and scope names.",
-		"Transactions held", "Shapes", "Routes", "Added")
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	var works []work
-	for i, l := range loads {
-		ours, err := openOurs(null{rows: 1}, fmt.Sprint("scale", i))
+	r.table("Nanoseconds added to each query of a request as the application grows.",
+		"Transactions held", "Shapes", "Routes", "poolwatch", "uptrace", "Ratio")
+	for _, l := range []load{{1, 50, 4}, {10, 500, 40}, {100, 5000, 400}, {1000, 50000, 4000}} {
+		c, err := compare(r.budget, l.setUp)
 		if err != nil {
 			return err
 		}
-		for _, s := range []subject{pooled(sql.OpenDB(null{rows: 1})), ours} {
-			defer closeAll(s)
-			if err := hold(ctx, s.db, l.held); err != nil {
-				return err
-			}
-			w := routes(context.Background(), s, statements(l.shapes), l.routes)
-			if err := w(2 * l.shapes); err != nil {
-				return err
-			}
-			works = append(works, w)
-		}
-	}
-	all, err := interleave(r.budget, batch, works...)
-	if err != nil {
-		return err
-	}
-	for i, l := range loads {
-		r.row(fmt.Sprint(l.held), fmt.Sprint(l.shapes), fmt.Sprint(l.routes), fmt.Sprintf("%+.0f", all[2*i+1].over(all[2*i])/10))
+		r.row(fmt.Sprint(l.held), fmt.Sprint(l.shapes), fmt.Sprint(l.routes),
+			fmt.Sprintf("%+.0f", c.nanos[1]/10), fmt.Sprintf("%+.0f", c.nanos[2]/10), fmt.Sprintf("%.2f", c.nanos[1]/c.nanos[2]))
 	}
 	return nil
+}
+
+func (l load) setUp(t *trial) error {
+	subjects, err := openLightest(null{rows: 1})
+	t.own(subjects...)
+	ctx, cancel := context.WithCancel(context.Background())
+	t.cleanup(cancel)
+	texts := statements(l.shapes)
+	for _, s := range subjects {
+		w := routes(context.Background(), s, texts, l.routes)
+		t.add(w)
+		err = errors.Join(err, hold(ctx, s.db, l.held), w(l.shapes/2)) // each statement five times
+	}
+	return err
 }
 
 // hold begins n transactions, each on a goroutine of its own, which end with ctx.

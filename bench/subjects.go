@@ -53,20 +53,23 @@ func openOurs(c driver.Connector, name string) (subject, error) {
 	return s, nil
 }
 
-// openAll returns the bare driver, poolwatch, and then the peers: uptrace, nhat and XSAM.
-func openAll(d null) ([]subject, error) {
+// openLightest returns the bare driver, poolwatch and uptrace.
+func openLightest(d null) ([]subject, error) {
 	ours, err := openOurs(d, "bench")
+	if err != nil {
+		return nil, err
+	}
+	return []subject{pooled(sql.OpenDB(d)), ours, pooled(uptrace.OpenDB(d, uptrace.WithMeterProvider(newMeters())))}, nil
+}
+
+// openAll returns those, and then nhat and XSAM.
+func openAll(d null) ([]subject, error) {
+	subjects, err := openLightest(d)
 	viaNhat, errNhat := nhat.Wrap(d, nhat.WithMeterProvider(newMeters())).(driver.DriverContext).OpenConnector("")
 	if err := errors.Join(err, errNhat); err != nil {
 		return nil, err
 	}
-	return []subject{
-		pooled(sql.OpenDB(d)),
-		ours,
-		pooled(uptrace.OpenDB(d, uptrace.WithMeterProvider(newMeters()))),
-		pooled(sql.OpenDB(viaNhat)),
-		pooled(xsam.OpenDB(d, xsam.WithMeterProvider(newMeters()))),
-	}, nil
+	return append(subjects, pooled(sql.OpenDB(viaNhat)), pooled(xsam.OpenDB(d, xsam.WithMeterProvider(newMeters())))), nil
 }
 
 func closeAll(subjects ...subject) {

@@ -40,8 +40,8 @@ func (call *Call) readArgs(args []driver.NamedValue) {
 	if s.Traits.Has(shape.HasArray) {
 		call.Items = max(call.Items, arrayLen(args))
 	}
-	if n := s.OffsetArg; n > 0 && n <= len(args) {
-		call.Offset = max(call.Offset, asInt(args[n-1].Value))
+	if s.Traits.Has(shape.HasOffset) && s.OffsetArg > 0 && s.OffsetArg <= len(args) {
+		call.Offset = max(call.Offset, asInt(args[s.OffsetArg-1].Value))
 	}
 }
 

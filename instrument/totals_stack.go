@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/poolwatch/poolwatch/internal/callsite"
-	"github.com/poolwatch/poolwatch/internal/table"
 )
 
 // SiteTotal is the connection time of the pins that ended at one line.
@@ -26,21 +25,28 @@ type StackTotal struct {
 }
 
 type stackTotals struct {
-	table   table.Table[StackTotal]
-	dropped map[string]SiteTotal
+	totals[stackValue]
+	sites map[string]SiteTotal // of the stacks that were dropped
+}
+
+type stackValue struct {
+	stack *callsite.Stack
+	site  string // a copy, which spares a scrape a cache miss for each stack
+	idle  time.Duration
+}
+
+func siteTotal(e *total[stackValue]) SiteTotal {
+	return SiteTotal{e.value.site, e.count, e.time, e.value.idle}
 }
 
 func (t *stackTotals) init(overflow *atomic.Int64) {
-	t.dropped = map[string]SiteTotal{}
-	t.table.Limit = maxTotals
-	t.table.Weight = func(e *StackTotal) int64 { return weight(e.Pins, int64(e.Held)) }
-	t.table.Evicted = func(e *StackTotal) {
-		overflow.Add(1)
-		total := e.SiteTotal
-		if _, ok := t.dropped[total.Site]; !ok && len(t.dropped) >= maxTotals {
-			total.Site = ""
+	t.overflow, t.sites = overflow, map[string]SiteTotal{}
+	t.dropped = func(e *total[stackValue]) {
+		s := siteTotal(e)
+		if _, ok := t.sites[s.Site]; !ok && len(t.sites) >= maxTotals {
+			s.Site = ""
 		}
-		addSite(t.dropped, total)
+		addSite(t.sites, s)
 	}
 }
 
@@ -51,25 +57,24 @@ func addSite(sites map[string]SiteTotal, s SiteTotal) {
 
 func (t *stackTotals) add(pins []endedPin) {
 	for _, p := range pins {
-		s := p.stack
-		e := t.table.Get(s.ID)
-		if e == nil {
-			e = t.table.Add(s.ID, &StackTotal{SiteTotal{Site: s.Location}, s})
+		e := t.entry(p.stack.ID)
+		if e.count == 0 {
+			e.value.stack, e.value.site = p.stack, p.stack.Location
 		}
-		e.Pins++
-		e.Held += p.held
-		e.Idle += p.idle
+		e.count++
+		e.time += p.held
+		e.value.idle += p.idle
 	}
 }
 
 // appendTo appends a copy of every total.
 func (t *stackTotals) appendTo(all []StackTotal) []StackTotal {
-	for _, s := range t.dropped {
+	for _, s := range t.sites {
 		all = append(all, StackTotal{SiteTotal: s})
 	}
-	var buf [maxTotals]*StackTotal // a loop of plain loads lets the cache misses overlap
-	for _, e := range t.table.Append(buf[:0]) {
-		all = append(all, *e)
+	for i := range t.entries {
+		e := &t.entries[i]
+		all = append(all, StackTotal{siteTotal(e), e.value.stack})
 	}
 	return all
 }

@@ -29,7 +29,7 @@ type entry struct {
 
 // newEntry returns an entry and a copy of text. A short text shares the entry's allocation.
 func newEntry(text []byte) (*entry, string) {
-	const short = 160 // fills a size class of the allocator
+	const short = 136 // fills a size class of whole cache lines
 	if len(text) > short {
 		return &entry{size: int32(len(text))}, string(text)
 	}

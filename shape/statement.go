@@ -65,29 +65,32 @@ func (t Traits) Has(traits Traits) bool { return t&traits != 0 }
 //
 // Hash, Offset and KeyHash can derive from literals: use them to decide, never emit them.
 type Statement struct {
-	// Shape is the text without literals and comments: valid UTF-8, cut to a bounded length.
-	Shape string
 	// Hash is a well-mixed hash of the uncut shape, and of the double-quoted
 	// words that it hides though they are probably names.
 	Hash uint64
-	// Summary is the verb and the first table, such as "SELECT orders".
-	Summary string
-	// Reads and Writes name the tables used, without schema or quotes.
-	Reads, Writes []string
 	// ListLen is the length of the longest IN list, ARRAY or run of VALUES rows.
 	ListLen int
 	// Offset is the largest literal offset.
 	Offset int64
-	// OffsetArg is the 1-based ordinal of the argument bound to the offset, or 0.
-	OffsetArg int
-	// KeyArgs holds the 1-based ordinals of the first arguments that a
-	// condition compares by =, then zeros. The tie of a keyset condition and
-	// a comparison of two values are left out.
-	KeyArgs [4]uint16
-	// KeyHash is a hash of the literals that are compared in that way.
+	// KeyHash is a hash of the literals that a condition compares by =.
 	KeyHash uint64
+	// KeyArgs holds the 1-based ordinals of the first arguments that are compared
+	// in that way, then zeros. The tie of a keyset condition and a comparison of
+	// two values are left out.
+	KeyArgs [4]uint16
 	// Operation is that of the first statement in the text.
 	Operation Operation
 	// Traits holds those of every statement in it.
 	Traits Traits
+
+	// Every query reads the fields above, which share a cache line.
+
+	// OffsetArg is the 1-based ordinal of the argument bound to the offset, or 0.
+	OffsetArg int
+	// Shape is the text without literals and comments: valid UTF-8, cut to a bounded length.
+	Shape string
+	// Summary is the verb and the first table, such as "SELECT orders".
+	Summary string
+	// Reads and Writes name the tables used, without schema or quotes.
+	Reads, Writes []string
 }

@@ -18,8 +18,6 @@ type Table[V any] struct {
 	// Weight ranks an entry. It is called once per entry per eviction, under
 	// the table's lock, and may age the entry.
 	Weight func(*V) int64
-	// Evicted, if set, is told of each dropped entry, under the table's lock.
-	Evicted func(*V)
 
 	slots atomic.Pointer[[]slot[V]] // at most half full; replaced, never cleared
 
@@ -85,14 +83,6 @@ func (t *Table[V]) All() iter.Seq2[uint64, *V] {
 	}
 }
 
-// Append appends every value to dst.
-func (t *Table[V]) Append(dst []*V) []*V {
-	for _, v := range t.All() {
-		dst = append(dst, v)
-	}
-	return dst
-}
-
 func (t *Table[V]) rebuildLocked() {
 	keep := make([]entry[V], 0, t.n)
 	for k, v := range t.All() {
@@ -118,13 +108,7 @@ func (t *Table[V]) evictLocked(all []entry[V]) []entry[V] {
 		all[i].weight = t.Weight(all[i].value)
 	}
 	slices.SortFunc(all, func(a, b entry[V]) int { return cmp.Compare(b.weight, a.weight) })
-	half := len(all) / 2
-	if t.Evicted != nil {
-		for _, e := range all[half:] {
-			t.Evicted(e.value)
-		}
-	}
-	return all[:half]
+	return all[:len(all)/2]
 }
 
 func put[V any](slots []slot[V], key uint64, v *V) {

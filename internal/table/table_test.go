@@ -35,10 +35,9 @@ func TestFirstValueStays(t *testing.T) {
 	}
 }
 
-func TestHeavyEntriesSurviveAndTheRestAreReported(t *testing.T) {
+func TestHeavyEntriesSurvive(t *testing.T) {
 	for _, limit := range []int{2, 3, 8, 9, 100, 128} {
-		tab, evicted := newTable(limit), 0
-		tab.Evicted = func(*int64) { evicted++ }
+		tab := newTable(limit)
 		heavy := limit / 2
 		for i := range 1000 {
 			weight := int64(0)
@@ -46,8 +45,8 @@ func TestHeavyEntriesSurviveAndTheRestAreReported(t *testing.T) {
 				weight = 1
 			}
 			tab.Add(mix(int64(i)), &weight)
-			if n := len(maps.Collect(tab.All())); n > limit || n+evicted != i+1 {
-				t.Fatalf("limit %d: %d held and %d evicted of %d", limit, n, evicted, i+1)
+			if n := len(maps.Collect(tab.All())); n > limit || n < min(i+1, limit/2) {
+				t.Fatalf("limit %d: %d held of %d", limit, n, i+1)
 			}
 		}
 		for i := range int64(heavy) {
