@@ -36,32 +36,61 @@ func BenchmarkScrape(b *testing.B) {
 			defer tx.Rollback()
 		}
 	}
-	r := prometheus.NewRegistry()
-	r.MustRegister(poolprom.NewCollector())
-
-	b.Run("whole", func(b *testing.B) {
-		b.ReportAllocs()
-		best := time.Hour // varies less than the mean
-		for b.Loop() {
-			start := time.Now()
-			text := expfmt.NewEncoder(io.Discard, expfmt.NewFormat(expfmt.TypeTextPlain))
-			for _, f := range must(r.Gather()) {
-				check(text.Encode(f))
-			}
-			best = min(best, time.Since(start))
-		}
-		b.ReportMetric(best.Seconds()*1000, "best-ms")
-	})
-	b.Run("gather", func(b *testing.B) {
-		for b.Loop() {
-			must(r.Gather())
-		}
-	})
 	b.Run("snapshots", func(b *testing.B) {
 		for b.Loop() {
 			instrument.Snapshots()
 		}
 	})
+	b.Run("whole", func(b *testing.B) { timeScrape(b, poolprom.NewCollector()) })
+
+	for _, p := range instrument.Pools() {
+		for i := range 1000 {
+			p.CountFinding(string([]poolwatch.Kind{poolwatch.RepeatedQuery, poolwatch.IdlePin}[i/500]), fmt.Sprint("GET /route/", i%500))
+		}
+	}
+	b.Run("all findings", func(b *testing.B) { timeScrape(b, poolprom.NewCollector()) })
+	b.Run("their floor", func(b *testing.B) { timeScrape(b, record(poolprom.NewCollector())) })
+}
+
+func timeScrape(b *testing.B, c prometheus.Collector) {
+	r := prometheus.NewRegistry()
+	r.MustRegister(c)
+	b.ReportAllocs()
+	best := time.Hour // varies less than the mean
+	for b.Loop() {
+		start := time.Now()
+		text := expfmt.NewEncoder(io.Discard, expfmt.NewFormat(expfmt.TypeTextPlain))
+		for _, f := range must(r.Gather()) {
+			check(text.Encode(f))
+		}
+		best = min(best, time.Since(start))
+	}
+	b.ReportMetric(best.Seconds()*1000, "best-ms")
+}
+
+// replay hands over metrics that were made beforehand, which leaves only the
+// work of Prometheus's own library.
+type replay struct {
+	prometheus.Collector
+	metrics []prometheus.Metric
+}
+
+func record(c prometheus.Collector) *replay {
+	r, ch := &replay{Collector: c}, make(chan prometheus.Metric)
+	go func() {
+		defer close(ch)
+		c.Collect(ch)
+	}()
+	for m := range ch {
+		r.metrics = append(r.metrics, m)
+	}
+	return r
+}
+
+func (r *replay) Collect(ch chan<- prometheus.Metric) {
+	for _, m := range r.metrics {
+		ch <- m
+	}
 }
 
 // atSite runs a query from one of 20 lines, under a call stack that n selects.
