@@ -10,18 +10,17 @@ import (
 
 // A benchmark of a pool that records nothing would look very good.
 func TestEveryPathIsRecorded(t *testing.T) {
-	queries := map[string]int64{"Transaction of three": 3, "Scope with ten queries": 10, "The same through Middleware": 10}
 	for _, p := range paths {
 		s, err := openOurs(null{rows: 1}, p.name)
 		if err != nil {
 			t.Fatal(err)
 		}
 		const n = 101
-		if err := p.make(context.Background(), s, statements(20))(n); err != nil {
+		if err := p.make(context.Background(), s, statements(40))(n); err != nil {
 			t.Fatal(err)
 		}
 		snap, _ := watchtest.Snapshot(p.name)
-		if got, want := watchtest.Count(snap.Queries[:]...), n*max(queries[p.name], 1); got != want {
+		if got, want := watchtest.Count(snap.Queries[:]...), int64(n*max(p.events.queries, 1)); got != want {
 			t.Errorf("%s: %d queries recorded, want %d", p.name, got, want)
 		}
 		if len(snap.Shapes) != 20 || len(snap.Sites) == 0 || !strings.Contains(snap.Sites[0].Site, "paths.go:") || len(snap.Findings) > 0 {

@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	xsam "github.com/XSAM/otelsql"
+	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
-	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/poolwatch/poolwatch/exporters/poolotel"
 )
@@ -19,7 +19,8 @@ func benchOtel(r *report) error {
 		name    string
 		tracers trace.TracerProvider
 	}{
-		{"metrics", noop.NewTracerProvider()},
+		{"metrics", otel.GetTracerProvider()}, // never set
+
 		{"metrics and sampled spans", sdktrace.NewTracerProvider(sdktrace.WithSyncer(tracetest.NewNoopExporter()))},
 	} {
 		r.table("With poolotel, "+setup.name+": nanoseconds (and allocations) added. The target is a ratio of 0.5 to XSAM.",

@@ -28,8 +28,9 @@ var paths = []path{
 	{"QueryRow", 1, queryRow, events{1, 1, 0}},
 	{"Prepared Exec", 0, preparedExec, events{1, 1, 0}},
 	{"Transaction of three", 1, transaction, events{3, 1, 1}},
-	{"Scope with ten queries", 3, scope, events{10, 10, 0}},
+	{"Scope with ten queries", 3, scope(10), events{10, 10, 0}},
 	{"The same through Middleware", 3, request, events{10, 10, 0}},
+	{"Scope with forty queries", 3, scope(40), events{40, 40, 0}},
 	{"QueryRow, four goroutines", 1, parallel, events{}},
 }
 
@@ -92,18 +93,21 @@ func transaction(ctx context.Context, s subject, texts []string) work {
 	})
 }
 
-func scope(ctx context.Context, s subject, texts []string) work {
-	return each(func(i int) (err error) {
-		ctx, end := ctx, func() {}
-		if s.ours {
-			ctx, end = poolwatch.StartScope(ctx, "job")
-		}
-		for j := 10 * i; j < 10*i+10 && err == nil; j++ {
-			err = lookup(ctx, s.db, texts[j%len(texts)], j)
-		}
-		end()
-		return err
-	})
+// scope makes jobs of n lookups. The rules pass over a short one in which nothing repeats.
+func scope(n int) func(context.Context, subject, []string) work {
+	return func(ctx context.Context, s subject, texts []string) work {
+		return each(func(i int) (err error) {
+			ctx, end := ctx, func() {}
+			if s.ours {
+				ctx, end = poolwatch.StartScope(ctx, "job")
+			}
+			for j := n * i; j < n*i+n && err == nil; j++ {
+				err = lookup(ctx, s.db, texts[j%len(texts)], j)
+			}
+			end()
+			return err
+		})
+	}
 }
 
 func request(ctx context.Context, s subject, texts []string) work {

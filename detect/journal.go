@@ -43,7 +43,7 @@ func (r *run) allows(k Kind) bool { return Allows(instrument.Tag{Allowed: r.allo
 // end with nothing in it that the rules must look at.
 type journal struct {
 	added atomic.Uint64
-	taken uint64 // under the scope's lock
+	taken uint64 // under the scope's lock, until that has ended
 	runs  [journalSize]run
 }
 

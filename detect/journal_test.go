@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/poolwatch/poolwatch"
 	"github.com/poolwatch/poolwatch/budget"
@@ -123,5 +125,20 @@ func TestScopeCountsItsOwnGoroutineBesideOthers(t *testing.T) {
 	}
 	if f := p.Await(poolwatch.RepeatedQuery); f.Count != 400 {
 		t.Errorf("counted %d of 400", f.Count)
+	}
+}
+
+func TestEndedScopeKeepsNoListener(t *testing.T) {
+	p := watchtest.OpenDB(t, clocked{})
+	heard := func() weak.Pointer[listener] {
+		l := new(listener)
+		inScope(t, func(ctx context.Context) {
+			must(p.ExecContext(ctx, "SELECT 1"))
+			must(p.ExecContext(detect.Listen(ctx, l), "SELECT 1"))
+		})
+		return weak.Make(l)
+	}()
+	if runtime.GC(); heard.Value() != nil { // a sync.Pool outlives one collection
+		t.Error("the memory of an ended scope holds its listener")
 	}
 }

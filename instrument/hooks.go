@@ -1,6 +1,7 @@
 package instrument
 
 import (
+	"slices"
 	"time"
 
 	"github.com/poolwatch/poolwatch/internal/roster"
@@ -32,17 +33,20 @@ var onDial, onQuery, onTxBegin, onTxEnd, onPin roster.Roster[Observer]
 
 // Observe adds o. Calls that have begun may still reach it after stop returns.
 func Observe(o Observer) (stop func()) {
-	wanted := map[*roster.Roster[Observer]]bool{
-		&onDial: o.Dialed != nil, &onQuery: o.QueryEnded != nil, &onPin: o.PinEnded != nil,
-		&onTxBegin: o.TxBegan != nil, &onTxEnd: o.TxEnded != nil,
-	}
-	for list, ok := range wanted {
-		if ok {
+	var lists []*roster.Roster[Observer]
+	add := func(list *roster.Roster[Observer], wanted bool) {
+		if wanted {
 			list.Add(&o)
+			lists = append(lists, list)
 		}
 	}
+	add(&onDial, o.Dialed != nil)
+	add(&onQuery, o.QueryEnded != nil)
+	add(&onPin, o.PinEnded != nil)
+	add(&onTxEnd, o.TxEnded != nil)
+	add(&onTxBegin, o.TxBegan != nil) // last, so that no end is missed
 	return func() {
-		for list := range wanted {
+		for _, list := range slices.Backward(lists) {
 			list.Remove(&o)
 		}
 	}

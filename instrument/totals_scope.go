@@ -57,7 +57,7 @@ func (t *scopeTotals) init(overflow *atomic.Int64) {
 }
 
 func (t *scopeTotals) entry(name string) *scopeEntry {
-	if e := t.byName.Get(maphash.Comparable(seed, name)); e != nil {
+	if e := t.byName.Get(maphash.String(seed, name)); e != nil {
 		return e
 	}
 	t.mu.Lock()
@@ -66,7 +66,7 @@ func (t *scopeTotals) entry(name string) *scopeEntry {
 		name = Other
 		t.overflow.Add(1)
 	}
-	key := maphash.Comparable(seed, name)
+	key := maphash.String(seed, name)
 	e := t.byName.Get(key)
 	if e == nil {
 		e = t.byName.Add(key, &scopeEntry{name: strings.Clone(name)})

@@ -1,7 +1,6 @@
 package shape
 
 import (
-	"hash/maphash"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -65,7 +64,7 @@ var statements cache
 func Lookup(d Dialect, sql string) *Statement { return statements.lookup(d, sql) }
 
 func (c *cache) lookup(d Dialect, sql string) *Statement {
-	key := maphash.Comparable(seed, sql) + uint64(d) // String is a third as fast on long text
+	key := hashText(sql) + uint64(d)
 	for i := range uint64(window) {
 		if e := c.slots[(key+i)%slotCount].Load(); e != nil && e.key == key {
 			if n := e.uses.Load(); n < maxUses {

@@ -2,7 +2,6 @@ package poolotel
 
 import (
 	"hash/maphash"
-	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 
@@ -23,7 +22,8 @@ const (
 	maxSummaries = 200
 	// maxSeries leaves room for "other" with each error code. Later codes are "other" too.
 	maxSeries = maxSummaries + 100
-	// maxCached bounds each of a pool name's caches. A miss only costs time.
+	// maxCached bounds each of a pool name's caches. They keep what came first,
+	// since to evict costs more than a miss.
 	maxCached = 2048
 )
 
@@ -50,17 +50,13 @@ type pool struct {
 func newPool(c *poolCache, key poolKey) *pool {
 	named := poolAttributes(key.name, c.server)
 	p := &pool{poolKey: key, cache: c, attrs: append(slices.Clip(named), system(key.dialect))}
-	p.queries.Limit = 2 * maxSeries
-	p.shapes.Limit, p.shapes.Weight = maxCached, atRandom
-	p.spans.Limit, p.spans.Weight = maxCached, atRandom
+	p.queries.Limit, p.shapes.Limit, p.spans.Limit = 2*maxSeries, maxCached, maxCached
 	p.dials = series{with(named)}
 	for kind := range p.pins {
 		p.pins[kind] = series{with(named, keyPinKind.String(instrument.PinKind(kind).String()))}
 	}
 	return p
 }
-
-func atRandom[V any](*V) int64 { return rand.Int64() } //nolint:gosec // only chooses what to evict
 
 func with(base []attribute.KeyValue, more ...attribute.KeyValue) metric.MeasurementOption {
 	return metric.WithAttributeSet(attribute.NewSet(slices.Concat(base, more)...))
@@ -80,7 +76,10 @@ func (p *pool) statement(s *shape.Statement, code string) *series {
 
 // query returns the series of statements with this summary and error code.
 func (p *pool) query(summary, code string) *series {
-	key := maphash.Comparable(seed, [2]string{summary, code})
+	key := maphash.String(seed, summary)
+	if code != "" {
+		key = maphash.Comparable(seed, [2]string{summary, code})
+	}
 	if s := p.queries.Get(key); s != nil {
 		return s
 	}

@@ -16,13 +16,15 @@ type Table[V any] struct {
 	// Limit is the most entries held.
 	Limit int
 	// Weight ranks an entry. It is called once per entry per eviction, under
-	// the table's lock, and may age the entry.
+	// the table's lock, and may age the entry. Without it nothing is evicted,
+	// and a full table takes no more.
 	Weight func(*V) int64
 
 	slots atomic.Pointer[[]slot[V]] // at most half full; replaced, never cleared
 
-	mu sync.Mutex // serialises inserts
-	n  int
+	mu     sync.Mutex // serialises inserts
+	n      int
+	closed atomic.Bool // full, and with no Weight
 }
 
 // A slot's key is written once, before its value is published.
@@ -53,11 +55,19 @@ func (t *Table[V]) Get(key uint64) *V {
 }
 
 // Add stores v under key unless a value is there, and returns the one stored.
+// If there is no room it returns v.
 func (t *Table[V]) Add(key uint64, v *V) *V {
+	if t.closed.Load() {
+		return v
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if old := t.Get(key); old != nil {
 		return old
+	}
+	if t.n >= t.Limit && t.Weight == nil {
+		t.closed.Store(true)
+		return v
 	}
 	if p := t.slots.Load(); p == nil || t.n >= t.Limit || 2*t.n >= len(*p) {
 		t.rebuildLocked()

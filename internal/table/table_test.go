@@ -79,3 +79,18 @@ func TestConcurrentUse(t *testing.T) {
 	}
 	wg.Wait()
 }
+
+func TestWithoutWeightsTheFirstStay(t *testing.T) {
+	const limit = 100
+	tab := table.Table[int64]{Limit: limit}
+	for i := range int64(3 * limit) {
+		if tab.Add(mix(i), &i) != &i {
+			t.Fatalf("Add did not return value %d", i)
+		}
+	}
+	for i := range int64(3 * limit) {
+		if held := tab.Get(mix(i)) != nil; held != (i < limit) {
+			t.Errorf("value %d held: %v", i, held)
+		}
+	}
+}
