@@ -15,16 +15,12 @@ const (
 	// maxTallies bounds the shapes counted in one scope, and maxPools its pools.
 	maxTallies = 1024
 	maxPools   = 64
-	// indexFrom is the number of tallies from which a map beats a search.
-	indexFrom = 24
 )
 
 // book is a scope's record of its queries.
 type book struct {
 	pools   []poolUse
 	tallies []tally
-	seen    [4]uint64 // a bit for each shape, which spares most new ones the search
-	index   map[tallyKey]int
 	written map[string]write
 
 	timeline
@@ -38,6 +34,9 @@ type book struct {
 	retried  int64         // the last pass that was a retry
 	jobs     int64         // taken from a queue
 	holdOff  int64         // new shapes to let pass before another try at making room
+
+	// It comes last so that the garbage collector need not read it.
+	index [2 * maxTallies]uint16 // 1-based positions in tallies, by open addressing
 }
 
 // poolUse is what a scope did on one pool.
@@ -64,7 +63,9 @@ func (b *book) recycle() {
 	clear(b.tallies)
 	clear(b.lanes)
 	clear(b.marks)
-	*b = book{pools: b.pools[:0], tallies: b.tallies[:0], lanes: b.lanes, marks: b.marks}
+	pools, tallies, lanes, marks := b.pools[:0], b.tallies[:0], b.lanes, b.marks
+	*b = book{} // in place: a literal with fields is built on the stack and copied
+	b.pools, b.tallies, b.lanes, b.marks = pools, tallies, lanes, marks
 	books.Put(b)
 }
 
@@ -118,13 +119,9 @@ func (b *book) count(r *run) {
 
 // tallyOf returns the tally for key, made if need be, or nil if there is no room.
 func (b *book) tallyOf(key tallyKey) *tally {
-	word, bit := &b.seen[key.shape>>6%uint64(len(b.seen))], uint64(1)<<(key.shape%64)
-	if *word&bit != 0 {
-		if t := b.find(key); t != nil {
-			return t
-		}
+	if at := *b.slot(key); at != 0 {
+		return &b.tallies[at-1]
 	}
-	*word |= bit
 	if len(b.tallies) == maxTallies && !b.makeRoom() {
 		key.detector.pool.Overflow(instrument.LimitScopeShapes)
 		return nil
@@ -133,27 +130,17 @@ func (b *book) tallyOf(key tallyKey) *tally {
 	n := len(b.tallies)
 	b.tallies = slices.Grow(b.tallies, 1)[:n+1]
 	b.tallies[n].key, b.tallies[n].order = key, int32(n)
-	if b.index != nil {
-		b.index[key] = n
-	} else if len(b.tallies) == indexFrom {
-		b.reindex()
-	}
+	*b.slot(key) = uint16(n + 1)
 	return &b.tallies[n]
 }
 
-func (b *book) find(key tallyKey) *tally {
-	if b.index != nil {
-		if i, ok := b.index[key]; ok {
-			return &b.tallies[i]
-		}
-		return nil
-	}
-	for i := range b.tallies {
-		if b.tallies[i].key == key {
-			return &b.tallies[i]
+// slot returns where the index has the key, or else where it would.
+func (b *book) slot(key tallyKey) *uint16 {
+	for i := key.shape; ; i++ {
+		if at := &b.index[i%uint64(len(b.index))]; *at == 0 || b.tallies[*at-1].key == key {
+			return at
 		}
 	}
-	return nil
 }
 
 // makeRoom drops the shapes that ran once. If that frees little it is not
@@ -168,14 +155,10 @@ func (b *book) makeRoom() bool {
 		}
 		return t.runs == 1
 	})
-	b.reindex()
+	clear(b.index[:])
+	for i := range b.tallies {
+		*b.slot(b.tallies[i].key) = uint16(i + 1)
+	}
 	b.holdOff = int64(len(b.tallies) - maxTallies/2)
 	return len(b.tallies) < maxTallies
-}
-
-func (b *book) reindex() {
-	b.index = make(map[tallyKey]int, len(b.tallies))
-	for i := range b.tallies {
-		b.index[b.tallies[i].key] = i
-	}
 }
