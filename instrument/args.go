@@ -21,6 +21,10 @@ var seed = maphash.MakeSeed()
 // the caller's to read. It never runs the application's code, such as a Valuer.
 func (call *Call) readArgs(args []driver.NamedValue) {
 	s := call.Statement
+	call.Items, call.Offset = s.ListLen, s.Offset
+	if s.Traits.Has(shape.HasArray | shape.HasOffset) {
+		call.readSizes(args)
+	}
 	key := s.KeyHash
 	if keyedByAll(s) {
 		for i := range min(len(args), maxHashed) {
@@ -36,12 +40,16 @@ func (call *Call) readArgs(args []driver.NamedValue) {
 			}
 		}
 	}
-	call.Key, call.Items, call.Offset = max(key, 1), s.ListLen, s.Offset
+	call.Key = max(key, 1)
+}
+
+func (call *Call) readSizes(args []driver.NamedValue) {
+	s := call.Statement
 	if s.Traits.Has(shape.HasArray) {
 		call.Items = max(call.Items, arrayLen(args))
 	}
-	if s.Traits.Has(shape.HasOffset) && s.OffsetArg > 0 && s.OffsetArg <= len(args) {
-		call.Offset = max(call.Offset, asInt(args[s.OffsetArg-1].Value))
+	if n := s.OffsetArg; n > 0 && n <= len(args) {
+		call.Offset = max(call.Offset, asInt(args[n-1].Value))
 	}
 }
 
@@ -91,6 +99,8 @@ func hashArg(arg any) uint64 {
 		return uint64(v)
 	case int64:
 		return uint64(v)
+	case string:
+		return hashString(v)
 	case time.Time:
 		return 0 // a poll passes the present time
 	}
@@ -100,6 +110,8 @@ func hashArg(arg any) uint64 {
 	}
 	return hashValue(v)
 }
+
+func hashString(s string) uint64 { return maphash.String(seed, s[:min(len(s), 16*maxHashed)]) }
 
 func hashValue(v reflect.Value) (h uint64) {
 	switch kind := v.Kind(); {
@@ -113,7 +125,7 @@ func hashValue(v reflect.Value) (h uint64) {
 	case kind == reflect.Bool && v.Bool():
 		h = 1
 	case kind == reflect.String:
-		h = maphash.String(seed, v.String()[:min(v.Len(), 16*maxHashed)])
+		h = hashString(v.String())
 	case kind == reflect.Array, kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
 		for i := range min(v.Len(), maxHashed) {
 			h = mix(h, hashValue(v.Index(i)))
