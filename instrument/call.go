@@ -130,17 +130,18 @@ func (call *Call) finish(last bool) {
 	counts := call.IsStatement() && !call.hidden
 	last = last && !c.prepared && c.direct
 
+	var query *Call
+	if counts {
+		query = call
+	}
+
 	c.mu.Lock()
 	if last {
 		c.endPinLocked(call.End)
-	} else {
-		c.pauseLocked(call.End)
+		c.enterLocked(query, &c.pin)
+	} else if c.pauseLocked(call.End); counts {
+		c.enterLocked(query, nil)
 	}
-	if counts {
-		observe(&c.counters.Queries[call.Statement.Operation], call.Duration)
-		c.ledger.addQuery(call)
-	}
-	c.keepRoomLocked()
 	if s := call.Statement; s != nil && s.Traits.Has(shape.HoldsSession|shape.SetsReadOnly) {
 		c.pin.HoldsSession = c.pin.HoldsSession || s.Traits.Has(shape.HoldsSession)
 		inTx := c.pin.TxStack != nil || s.Operation == shape.Transaction

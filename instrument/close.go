@@ -64,7 +64,7 @@ func (p *Pool) remove(c *Conn, reason Reason, bad bool) {
 		return
 	}
 	delete(p.conns, c)
-	p.counters.add(&c.counters, 1) // no lock: the caller is the only writer
+	p.counters.add(&c.counters, 1) // no lock: its ledger is empty, so nobody else writes them
 	if bad {
 		p.counters.countBad(OpClose, false)
 	}

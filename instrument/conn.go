@@ -37,7 +37,6 @@ type Conn struct {
 	current     *Call           // is charged for busy time
 	untimed     *Call           // reads rows without the clock; see rows.go
 	slot        *atomic.Uint64  // in holders
-	tx          Tx
 	clock       stopwatch
 
 	step      uint32      // odd inside Next; see rows.go
@@ -56,10 +55,12 @@ type Conn struct {
 	activity activity
 	since    Time // when activity began
 	sample   sample
-	returned Time  // when the last pin ended
+	returned Time // when the last pin ended
+	ledger   ledger
 	stmts    int64 // open on the driver
 	counters Counters
-	ledger   ledger
+
+	tx Tx // only the owner writes it; it lies apart from what every query uses
 }
 
 // Checkout reports that the connection is leaving the pool, before its reset.
@@ -194,7 +195,7 @@ func (c *Conn) endPin() {
 	now := c.clock.now()
 	c.mu.Lock()
 	c.endPinLocked(now)
-	c.keepRoomLocked()
+	c.enterLocked(nil, &c.pin)
 	c.mu.Unlock()
 	c.pinEnded()
 }
@@ -203,9 +204,6 @@ func (c *Conn) endPinLocked(now Time) {
 	c.advanceLocked(busy, now)
 	p := &c.pin
 	p.Held = now.Sub(p.Start)
-	observe(&c.counters.Pins[p.Kind], p.Held)
-	c.counters.idle[p.Kind].rest += p.Idle
-	c.ledger.addPin(p)
 	c.returned, c.ended = now, p.seq
 }
 

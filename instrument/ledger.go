@@ -10,62 +10,68 @@ import (
 const ledgerSize = 32
 
 // ledger holds a connection's latest queries and pins until they are added, in
-// one go, to the totals by shape and by stack that all connections share. From
-// half full it tries their lock without waiting, so a query is not held up by a
-// scrape. Snapshots empty it first, and so are exact.
+// one go, to its histograms and to the totals by shape and by stack that all
+// connections share. So a connection that moves to another core takes little
+// memory along. From half full it tries the totals' lock without waiting, and a
+// query is not held up by a scrape. Snapshots empty it first, and so are exact.
 type ledger struct {
-	nQueries, nPins int
-	queries         [ledgerSize]endedQuery
-	pins            [ledgerSize]endedPin
+	n       int
+	entries [ledgerSize]ending
 }
 
-type endedQuery struct {
-	statement *shape.Statement
-	took      time.Duration
-}
-
-type endedPin struct {
-	stack      *callsite.Stack
+// ending is that of a query, of a pin, or of both at once.
+type ending struct {
+	statement  *shape.Statement // nil if no query ended
+	stack      *callsite.Stack  // nil if no pin did
+	took       time.Duration
 	held, idle time.Duration
+	kind       PinKind
 }
 
-func (l *ledger) addQuery(call *Call) {
-	l.queries[l.nQueries] = endedQuery{call.Statement, call.Duration}
-	l.nQueries++
-}
-
-func (l *ledger) addPin(p *Pin) {
-	l.pins[l.nPins] = endedPin{p.Stack, p.Held, p.Idle}
-	l.nPins++
-}
-
-// keepRoomLocked follows each addition of a query, a pin or one of each.
-func (c *Conn) keepRoomLocked() {
-	if max(c.ledger.nQueries, c.ledger.nPins) >= ledgerSize/2 {
-		c.offerLocked()
+// enterLocked notes the end of a query, of a pin or of both. Either may be nil.
+func (c *Conn) enterLocked(call *Call, p *Pin) {
+	l := &c.ledger
+	e := &l.entries[l.n]
+	e.statement, e.stack = nil, nil
+	if call != nil {
+		e.statement, e.took = call.Statement, call.Duration
 	}
-}
-
-func (c *Conn) offerLocked() {
-	if l, g := &c.ledger, c.pool.group.Load(); g.mu.TryLock() {
-		l.moveTo(g)
-		g.mu.Unlock()
-	} else if max(l.nQueries, l.nPins) == ledgerSize {
+	if p != nil {
+		e.stack, e.held, e.idle, e.kind = p.Stack, p.Held, p.Idle, p.Kind
+	}
+	if l.n++; l.n < ledgerSize/2 {
+		return
+	}
+	if g := c.pool.group.Load(); g.mu.TryLock() {
+		c.settleLocked(g)
+	} else if l.n == ledgerSize {
 		c.flushLocked()
 	}
 }
 
 func (c *Conn) flushLocked() {
-	if l := &c.ledger; l.nQueries+l.nPins > 0 {
+	if c.ledger.n > 0 {
 		g := c.pool.group.Load()
 		g.mu.Lock()
-		defer g.mu.Unlock()
-		l.moveTo(g)
+		c.settleLocked(g)
 	}
 }
 
-func (l *ledger) moveTo(g *group) {
-	g.shapes.add(l.queries[:l.nQueries])
-	g.stacks.add(l.pins[:l.nPins])
-	l.nQueries, l.nPins = 0, 0
+// settleLocked empties the ledger, and unlocks g as soon as it can.
+func (c *Conn) settleLocked(g *group) {
+	entries := c.ledger.entries[:c.ledger.n]
+	c.ledger.n = 0
+	g.shapes.add(entries)
+	g.stacks.add(entries)
+	g.mu.Unlock()
+	for i := range entries {
+		e := &entries[i]
+		if e.statement != nil {
+			observe(&c.counters.Queries[e.statement.Operation], e.took)
+		}
+		if e.stack != nil {
+			observe(&c.counters.Pins[e.kind], e.held)
+			c.counters.idle[e.kind].rest += e.idle
+		}
+	}
 }

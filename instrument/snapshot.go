@@ -177,8 +177,8 @@ func (p *Pool) countLocked(sum *Counters, visit func(*Conn)) {
 	sum.add(&p.counters, 1)
 	for c := range p.conns {
 		c.mu.Lock()
-		sum.add(&c.counters, 1)
 		c.flushLocked()
+		sum.add(&c.counters, 1)
 		visit(c)
 		c.mu.Unlock()
 	}

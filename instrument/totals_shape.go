@@ -14,8 +14,12 @@ type ShapeTotal struct {
 
 type shapeTotals struct{ totals[string] }
 
-func (t *shapeTotals) add(queries []endedQuery) {
-	for _, q := range queries {
+func (t *shapeTotals) add(ended []ending) {
+	for i := range ended {
+		q := &ended[i]
+		if q.statement == nil {
+			continue
+		}
 		e := t.entry(q.statement.Hash)
 		if e.count == 0 {
 			e.value = q.statement.Shape

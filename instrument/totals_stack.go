@@ -55,8 +55,12 @@ func addSite(sites map[string]SiteTotal, s SiteTotal) {
 	sites[s.Site] = SiteTotal{s.Site, old.Pins + s.Pins, old.Held + s.Held, old.Idle + s.Idle}
 }
 
-func (t *stackTotals) add(pins []endedPin) {
-	for _, p := range pins {
+func (t *stackTotals) add(ended []ending) {
+	for i := range ended {
+		p := &ended[i]
+		if p.stack == nil {
+			continue
+		}
 		e := t.entry(p.stack.ID)
 		if e.count == 0 {
 			e.value.stack, e.value.site = p.stack, p.stack.Location
