@@ -27,6 +27,12 @@ func (t *trial) cleanup(f func()) { t.cleanups = append(t.cleanups, f) }
 // own has the subjects closed after the trial.
 func (t *trial) own(subjects ...subject) { t.cleanup(func() { closeAll(subjects...) }) }
 
+func (t *trial) end() {
+	for _, f := range slices.Backward(t.cleanups) {
+		f()
+	}
+}
+
 // comparison is what each work adds to the first.
 type comparison struct {
 	bare          float64
@@ -55,11 +61,7 @@ func compare(budget time.Duration, setUp func(*trial) error) (c comparison, err 
 
 func runTrial(budget time.Duration, setUp func(*trial) error) (times []samples, added []float64, err error) {
 	var t trial
-	defer func() {
-		for _, f := range slices.Backward(t.cleanups) {
-			f()
-		}
-	}()
+	defer t.end()
 	if err := setUp(&t); err != nil {
 		return nil, nil, err
 	}

@@ -62,3 +62,20 @@ func BenchmarkPaths(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkSpans does the same with poolotel's metrics and sampled spans.
+func BenchmarkSpans(b *testing.B) {
+	for _, p := range paths {
+		b.Run(p.name, func(b *testing.B) {
+			var t trial
+			defer t.end()
+			if err := setUpOtel(&t, p, newTracers()); err != nil {
+				b.Fatal(err)
+			}
+			b.ResetTimer()
+			if err := deep(callDepth, t.works[1], b.N); err != nil {
+				b.Fatal(err)
+			}
+		})
+	}
+}

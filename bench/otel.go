@@ -14,6 +14,10 @@ import (
 	"github.com/poolwatch/poolwatch/exporters/poolotel"
 )
 
+func newTracers() trace.TracerProvider {
+	return sdktrace.NewTracerProvider(sdktrace.WithSyncer(tracetest.NewNoopExporter()))
+}
+
 func benchOtel(r *report) error {
 	for _, setup := range []struct {
 		name    string
@@ -21,7 +25,7 @@ func benchOtel(r *report) error {
 	}{
 		{"metrics", otel.GetTracerProvider()}, // never set
 
-		{"metrics and sampled spans", sdktrace.NewTracerProvider(sdktrace.WithSyncer(tracetest.NewNoopExporter()))},
+		{"metrics and sampled spans", newTracers()},
 	} {
 		r.table("With poolotel, "+setup.name+": nanoseconds (and allocations) added. The target is a ratio of 0.5 to XSAM.",
 			"Path", "poolwatch", "XSAM", "Ratio", "Floor", "Floor's ratio")

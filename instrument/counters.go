@@ -17,7 +17,7 @@ type Counters struct {
 	IdleSeconds [pinKinds]float64
 	// Queries is the time in the driver, by [shape.Operation].
 	Queries [shape.Operations]*Histogram
-	// Errors counts the failures that reached the caller, by [ErrorCode].
+	// Errors counts the failed calls on a connection that reached the caller, by [ErrorCode].
 	Errors map[string]int64
 	// Transactions counts by [Outcome].
 	Transactions [outcomes]int64

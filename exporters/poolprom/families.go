@@ -48,7 +48,7 @@ var (
 	siteOldest      = describe("site_pin_oldest_seconds", "Age of a call site's oldest open pin.", "site")
 
 	queryDuration = describe("query_duration_seconds", "Time that a statement spent in the driver.", "operation")
-	queryErrors   = counter("query_errors", "Failures that reached the caller, by SQLSTATE or class.", "code")
+	queryErrors   = counter("query_errors", "Failed calls on a connection that reached the caller, by SQLSTATE or class.", "code")
 	transactions  = counter("transactions", "Transactions ended.", "outcome")
 	txRetries     = counter("transaction_retries", "Transactions that InTx ran again, by the error's code.", "code")
 	prepared      = counter("statements_prepared", "Statements prepared on the driver.")

@@ -54,7 +54,7 @@ var overview = board{
 		{"Statements", [][]panel{{
 			graph("Statements", "Statements per second, by operation.", perSecond,
 				line("{{operation}}", positive(part("count", "operation", "query_duration_seconds")))),
-			graph("Errors", "Failures that reached the caller, by SQLSTATE or class.", perSecond,
+			graph("Errors", "Failed calls on a connection that reached the caller, by SQLSTATE or class.", perSecond,
 				line("all", sum("", rate("query_errors_total"))),
 				line("{{code}}", positive(sum("code", rate("query_errors_total"))))),
 			graph("Transactions", "Transactions by outcome, and attempts that InTx repeated.", perSecond,
