@@ -12,7 +12,7 @@ type load struct{ held, shapes, routes int }
 
 // benchScale checks that the cost of a query does not grow with the application.
 func benchScale(r *report) error {
-	r.table("Nanoseconds added to each query of a request as the application grows. From 5000 shapes on, it is past some limits.",
+	r.table("Nanoseconds added to each query of a request as the application grows. The last row is past the limits on shapes and scope names.",
 		"Transactions held", "Shapes", "Routes", "poolwatch", "uptrace", "Ratio")
 	for _, l := range []load{{1, 50, 4}, {10, 500, 40}, {100, 5000, 400}, {1000, 50000, 4000}} {
 		c, err := compare(r.budget, l.setUp)

@@ -42,7 +42,7 @@ func get(h http.Handler, url string) work {
 }
 
 func benchScrape(r *report) error {
-	fleet, err := openFleet(1000)
+	fleet, err := openFleet(5000)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func benchScrape(r *report) error {
 			return err
 		}
 	}
-	r.table("100 pools with 1,000 shapes each and 1,000 connections held. The target is 50 ms.",
+	r.table("100 pools with 5,000 shapes each and 1,000 connections held. The target is 50 ms.",
 		"Request", "Milliseconds", "QueryRow meanwhile, median ns", "99.9th percentile")
 	page := poolpage.Handler()
 	query := queryRow(ctx, fleet[0], statements(500))

@@ -129,7 +129,7 @@ func leaveLocked(p *Pool) {
 func newGroup(name string) *group {
 	g := new(group)
 	g.name.Store(&name)
-	g.shapes.overflow = &g.overflow[LimitShapes]
+	g.shapes.init(maxShapes, &g.overflow[LimitShapes])
 	g.stacks.init(&g.overflow[LimitStacks])
 	g.scopes.init(&g.overflow[LimitScopes])
 	return g

@@ -20,22 +20,19 @@ type Scope struct {
 
 	held atomic.Int32 // pins that the holders table does not list under owner
 
-	mu    sync.Mutex
-	name  string
-	named bool // by SetName, which outranks the route
+	given atomic.Pointer[string] // by SetName; it outranks name
+
+	mu   sync.Mutex
+	name string // only the owner writes it, and so reads it unlocked
 }
 
 // SetName names the scope.
-func (s *Scope) SetName(name string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.name, s.named = label(name), true
-}
+func (s *Scope) SetName(name string) { s.given.Store(new(label(name))) }
 
 // Begin ties the scope to the calling goroutine, before it is used. If route is
 // not nil, the scope is named by *route, which that goroutine may yet write.
 func (s *Scope) Begin(name string, route *string) {
-	s.name, s.named, s.route, s.owner = label(name), name != "", route, goid.Get()
+	s.name, s.route, s.owner = label(name), route, goid.Get()
 }
 
 // Owner returns the goroutine that began the scope.
@@ -46,7 +43,13 @@ func (s *Scope) Name() string {
 	if s == nil {
 		return ""
 	}
-	s.readRoute(goid.Get())
+	if given := s.given.Load(); given != nil {
+		return *given
+	}
+	if goroutine := goid.Get(); goroutine == s.owner {
+		s.readRoute(goroutine)
+		return s.name
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.name
@@ -62,9 +65,7 @@ func (s *Scope) followRoute() {
 	s.seen = *s.route
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.named {
-		s.name = label(s.seen)
-	}
+	s.name = label(s.seen)
 }
 
 // Pins returns the transactions, rows and Conns that the scope holds now.

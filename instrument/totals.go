@@ -8,10 +8,6 @@ import (
 )
 
 const (
-	// maxTotals bounds the shapes, and the stacks, with totals under one name.
-	maxTotals = 1000
-	// totalSlots keeps their index under half full.
-	totalSlots = 2048
 	// maxTop is how many of the heaviest a snapshot lists.
 	maxTop = 20
 	// repeatWorth ranks what recurs above one-offs, however quick it is.
@@ -20,14 +16,14 @@ const (
 
 // totals counts by well-mixed hash. When it is full the lighter half is dropped,
 // so heavy entries survive a flood of light ones. An application may run more
-// shapes than that all day, so a new entry takes the place of an old one and
-// allocates nothing.
+// shapes than that all day, so a new entry takes the place of an old one.
 type totals[V any] struct {
-	overflow *atomic.Int64   // counts the entries dropped
+	limit    int             // of entries; under 65,536
+	overflow *atomic.Int64   // counts those dropped
 	dropped  func(*total[V]) // may be nil
 
 	entries []total[V]
-	index   [totalSlots]uint16 // 1-based positions in entries, by open addressing
+	index   []uint16 // 1-based positions in entries, by open addressing; at most half full
 }
 
 type total[V any] struct {
@@ -39,10 +35,14 @@ type total[V any] struct {
 
 func (e *total[V]) weight() time.Duration { return e.time + time.Duration(e.count)*repeatWorth }
 
+func (t *totals[V]) init(limit int, overflow *atomic.Int64) {
+	t.limit, t.overflow, t.index = limit, overflow, make([]uint16, 16)
+}
+
 // slot returns where the index has the key, or else where it would.
 func (t *totals[V]) slot(key uint64) *uint16 {
 	for i := key; ; i++ {
-		if s := &t.index[i%totalSlots]; *s == 0 || t.entries[*s-1].key == key {
+		if s := &t.index[i&uint64(len(t.index)-1)]; *s == 0 || t.entries[*s-1].key == key {
 			return s
 		}
 	}
@@ -53,37 +53,45 @@ func (t *totals[V]) entry(key uint64) *total[V] {
 	if s := *t.slot(key); s != 0 {
 		return &t.entries[s-1]
 	}
-	if len(t.entries) == maxTotals {
+	if len(t.entries) == t.limit {
 		t.dropLighterHalf()
+	} else if 2*len(t.entries) == len(t.index) {
+		t.index = make([]uint16, 2*len(t.index))
+		t.reindex()
 	}
 	t.entries = append(t.entries, total[V]{key: key})
 	*t.slot(key) = uint16(len(t.entries))
 	return &t.entries[len(t.entries)-1]
 }
 
+func (t *totals[V]) reindex() {
+	clear(t.index)
+	for i := range t.entries {
+		*t.slot(t.entries[i].key) = uint16(i + 1)
+	}
+}
+
 func (t *totals[V]) dropLighterHalf() {
-	var weights [maxTotals]time.Duration
+	weights := make([]time.Duration, len(t.entries))
 	for i := range weights {
 		weights[i] = t.entries[i].weight()
 	}
-	limit, ties := splitInHalf(weights[:])
+	limit, ties := splitInHalf(weights)
 	kept := t.entries[:0]
-	clear(t.index[:])
-	for i, w := range &weights {
-		e := &t.entries[i]
+	for i, w := range weights {
 		if w == limit {
 			ties--
 		}
 		if w > limit || w == limit && ties < 0 {
-			kept = append(kept, *e)
-			*t.slot(e.key) = uint16(len(kept))
+			kept = append(kept, t.entries[i])
 		} else if t.dropped != nil {
-			t.dropped(e)
+			t.dropped(&t.entries[i])
 		}
 	}
-	t.overflow.Add(int64(maxTotals - len(kept)))
+	t.overflow.Add(int64(len(weights) - len(kept)))
 	clear(t.entries[len(kept):])
 	t.entries = kept
+	t.reindex()
 }
 
 // splitInHalf describes the lighter half: the weights below limit, and so many

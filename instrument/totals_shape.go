@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// maxShapes bounds those with totals under one name, as pg_stat_statements does by default.
+const maxShapes = 5000
+
 // ShapeTotal is what one shape has cost since it was last dropped, if ever.
 type ShapeTotal struct {
 	Shape   string        // as in [shape.Statement]

@@ -8,6 +8,9 @@ import (
 	"github.com/poolwatch/poolwatch/internal/callsite"
 )
 
+// maxStacks bounds those with totals under one name, and the lines of those dropped.
+const maxStacks = 1000
+
 // SiteTotal is the connection time of the pins that ended at one line.
 type SiteTotal struct {
 	// Site is file:line; it is empty for lines unknown or past the limit.
@@ -40,10 +43,11 @@ func siteTotal(e *total[stackValue]) SiteTotal {
 }
 
 func (t *stackTotals) init(overflow *atomic.Int64) {
-	t.overflow, t.sites = overflow, map[string]SiteTotal{}
+	t.totals.init(maxStacks, overflow)
+	t.sites = map[string]SiteTotal{}
 	t.dropped = func(e *total[stackValue]) {
 		s := siteTotal(e)
-		if _, ok := t.sites[s.Site]; !ok && len(t.sites) >= maxTotals {
+		if _, ok := t.sites[s.Site]; !ok && len(t.sites) >= maxStacks {
 			s.Site = ""
 		}
 		addSite(t.sites, s)

@@ -18,13 +18,13 @@ const benchPools = 100
 // of its own, and full tables of shapes, stacks, scopes, findings and history.
 // The target for the page and its JSON form is 50 ms.
 func BenchmarkAnswer(b *testing.B) {
-	const held, tableSize, scopes = 10, 1000, 500
+	const held, shapes, stacks, scopes = 10, 5000, 999, 500 // the dial has the last stack
 	for n := range benchPools {
 		db := watchtest.OpenDB(b, fake{})
 		db.SetMaxOpenConns(held)
-		for i := range tableSize {
+		for i := range shapes {
 			ctx, end := poolwatch.StartScope(context.Background(), fmt.Sprint("GET /route/", i%scopes))
-			throughPath(i, 10, func() {
+			throughPath(i%stacks, 10, func() {
 				_, err := db.ExecContext(ctx, fmt.Sprintf("UPDATE orders_%d SET state = $1, updated_at = now() WHERE id = $2", i))
 				must(b, err)
 			})

@@ -25,9 +25,9 @@ func BenchmarkScrape(b *testing.B) {
 		sized := plan
 		sized.PoolSize = 10
 		p := watchtest.OpenDB(b, fake{}, poolwatch.WithBudget(sized), poolwatch.WithoutFindings(poolwatch.ManyPools, poolwatch.IdlePin, poolwatch.NestedCheckout))
-		for i := range 1000 {
+		for i := range 5000 {
 			ctx, end := poolwatch.StartScope(b.Context(), fmt.Sprint("GET /route/", i%500))
-			atSite(ctx, p.DB, i, fmt.Sprintf("%s orders_%d where customer_id = 1 and created_at > now()", verbs[i%len(verbs)], i))
+			atSite(ctx, p.DB, i%999, fmt.Sprintf("%s orders_%d where customer_id = 1 and created_at > now()", verbs[i%len(verbs)], i)) // the dial has the last stack
 			end()
 		}
 		for range sized.PoolSize {
