@@ -13,10 +13,10 @@ import (
 )
 
 func TestSeriesAreBounded(t *testing.T) {
-	const pools, codes = 30, 100
+	const pools, codes, shapes = 30, 100, 6000
 	p := watchtest.OpenDB(t, fake{}, poolwatch.WithBudget(plan))
 	state := instrument.Pools()[0]
-	for i := range 3000 {
+	for i := range shapes {
 		scope := fmt.Sprint("GET /", i)
 		ctx, end := poolwatch.StartScope(t.Context(), scope)
 		atSite(ctx, p.DB, i, fmt.Sprintf("select * from t%d", i))
@@ -57,7 +57,7 @@ func TestSeriesAreBounded(t *testing.T) {
 		t.Errorf("%d series", series)
 	}
 	for prefix, want := range map[string]int{
-		"query_errors_total": pools * codes, "transaction_retries_total": pools * codes, "findings_total": 3000 * len(detect.Kinds()),
+		"query_errors_total": pools * codes, "transaction_retries_total": pools * codes, "findings_total": shapes * len(detect.Kinds()),
 	} {
 		if got := s.under(prefix).sum(); got != float64(want) {
 			t.Errorf("%s adds up to %v, want %d", prefix, got, want)
