@@ -23,7 +23,8 @@ type totals[V any] struct {
 	dropped  func(*total[V]) // may be nil
 
 	entries []total[V]
-	index   []uint16 // 1-based positions in entries, by open addressing; at most half full
+	index   []uint16        // 1-based positions in entries, by open addressing; at most half full
+	weights []time.Duration // the working memory of dropLighterHalf
 }
 
 type total[V any] struct {
@@ -72,10 +73,11 @@ func (t *totals[V]) reindex() {
 }
 
 func (t *totals[V]) dropLighterHalf() {
-	weights := make([]time.Duration, len(t.entries))
-	for i := range weights {
-		weights[i] = t.entries[i].weight()
+	weights := slices.Grow(t.weights[:0], len(t.entries))
+	for i := range t.entries {
+		weights = append(weights, t.entries[i].weight())
 	}
+	t.weights = weights
 	limit, ties := splitInHalf(weights)
 	kept := t.entries[:0]
 	for i, w := range weights {

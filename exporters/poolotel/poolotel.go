@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/poolwatch/poolwatch/detect"
 	"github.com/poolwatch/poolwatch/instrument"
@@ -93,10 +94,7 @@ func Start(opts ...Option) (stop func(), err error) {
 		started.Store(false)
 		return nil, fmt.Errorf("poolotel: creating instruments: %w", err)
 	}
-	unobserve := instrument.Observe(instrument.Observer{
-		Dialed: e.recordDial, PinEnded: e.recordPin, QueryEnded: e.queryEnded,
-		TxBegan: e.beginTxSpan, TxEnded: e.endTxSpan,
-	})
+	unobserve := instrument.Observe(e.observer())
 	unsubscribe := detect.Subscribe(e.addFinding)
 	return sync.OnceFunc(func() {
 		unobserve()
@@ -115,6 +113,20 @@ func (e *exporter) register(m metric.Meter) (metric.Registration, error) {
 	return e.registerReadings(m)
 }
 
-func (e *exporter) queryEnded(call *instrument.Call) {
-	e.recordQuery(e.querySpan(call), call)
+func (e *exporter) observer() instrument.Observer {
+	o := instrument.Observer{Dialed: e.recordDial, PinEnded: e.recordPin, QueryEnded: e.measure}
+	if _, off := e.tracers.(noop.TracerProvider); !off {
+		o.QueryEnded, o.TxBegan, o.TxEnded = e.traceAndMeasure, e.beginTxSpan, e.endTxSpan
+	}
+	return o
+}
+
+func (e *exporter) traceAndMeasure(call *instrument.Call) { e.recordQuery(e.querySpan(call), call) }
+
+func (e *exporter) measure(call *instrument.Call) {
+	ctx := call.Ctx
+	if call.Tx != nil && trace.SpanContextFromContext(call.Tx.Ctx).IsSampled() {
+		ctx = call.Tx.Ctx // for exemplars, which lead where its span would be
+	}
+	e.recordQuery(ctx, call)
 }

@@ -2,6 +2,7 @@ package poolotel
 
 import (
 	"hash/maphash"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 
@@ -22,9 +23,10 @@ const (
 	maxSummaries = 200
 	// maxSeries leaves room for "other" with each error code. Later codes are "other" too.
 	maxSeries = maxSummaries + 100
-	// maxCached bounds each of a pool name's caches. They keep what came first,
-	// since to evict costs more than a miss.
+	// maxCached bounds each of a pool name's caches. A miss only costs time.
 	maxCached = 2048
+	// To evict costs more than a miss, so the cache of span attributes admits one miss in so many.
+	admitEvery = 16
 )
 
 var seed = maphash.MakeSeed()
@@ -43,7 +45,7 @@ type pool struct {
 
 	queries table.Table[series]               // by summary and error code; never full
 	series  atomic.Int32                      // in queries, or about to be
-	shapes  table.Table[series]               // those of statements that succeed, by shape
+	shapes  table.Table[series]               // those of the first shapes, for statements that succeed
 	spans   table.Table[[]attribute.KeyValue] // by call stack and shape
 }
 
@@ -51,6 +53,7 @@ func newPool(c *poolCache, key poolKey) *pool {
 	named := poolAttributes(key.name, c.server)
 	p := &pool{poolKey: key, cache: c, attrs: append(slices.Clip(named), system(key.dialect))}
 	p.queries.Limit, p.shapes.Limit, p.spans.Limit = 2*maxSeries, maxCached, maxCached
+	p.spans.Weight = func(*[]attribute.KeyValue) int64 { return rand.Int64() } //nolint:gosec // evicts at random
 	p.dials = series{with(named)}
 	for kind := range p.pins {
 		p.pins[kind] = series{with(named, keyPinKind.String(instrument.PinKind(kind).String()))}
@@ -114,5 +117,8 @@ func (p *pool) span(stack *callsite.Stack, s *shape.Statement) []attribute.KeyVa
 		attrs = appendText(attrs, semconv.DBQueryTextKey, s.Shape)
 	}
 	attrs = slices.Clip(attrs)
-	return *p.spans.Add(key, &attrs)
+	if rand.N(admitEvery) == 0 { //nolint:gosec // only chooses what to cache
+		p.spans.Add(key, new(attrs))
+	}
+	return attrs
 }

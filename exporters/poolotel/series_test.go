@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/poolwatch/poolwatch/instrument"
+	"github.com/poolwatch/poolwatch/internal/callsite"
 	"github.com/poolwatch/poolwatch/shape"
 )
 
@@ -32,6 +33,20 @@ func TestSeriesStayBoundedUnderAFlood(t *testing.T) {
 	}
 	if n <= maxSummaries || n > maxSeries+1 {
 		t.Errorf("%d series, want over %d and at most %d", n, maxSummaries, maxSeries+1)
+	}
+}
+
+func TestHotSpanIsCachedAfterAFlood(t *testing.T) {
+	p, stack := newPool(new(poolCache), poolKey{"flood", shape.PostgreSQL}), callsite.Capture()
+	for i := range 4 * admitEvery * maxCached {
+		p.span(stack, &shape.Statement{Hash: uint64(i + 1)})
+	}
+	hot := &shape.Statement{Shape: "SELECT ?"}
+	for range 100 * admitEvery {
+		p.span(stack, hot)
+	}
+	if n := testing.AllocsPerRun(10, func() { p.span(stack, hot) }); n != 0 {
+		t.Errorf("%v allocations", n)
 	}
 }
 

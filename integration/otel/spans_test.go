@@ -13,6 +13,7 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 	tracepb "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 
 	"github.com/poolwatch/poolwatch"
@@ -222,6 +223,20 @@ func TestSpansNeedASampledParent(t *testing.T) {
 			b.expectSpans(c.want...)
 			b.collect(db.Name).expect(t, "db.client.operation.duration", nil, 2)
 		})
+	}
+}
+
+func TestNoopTracerLeavesMetricsAndExemplars(t *testing.T) {
+	db, b := shop(t), started(t, poolotel.WithTracerProvider(noop.NewTracerProvider()))
+	ctx, request := b.request()
+	tx := begin(ctx, t, db)
+	exec(context.Background(), t, tx, "select pg_sleep(0.02)")
+	check(t, tx.Commit())
+	b.expectSpans()
+	id := request.SpanContext().TraceID()
+	got := b.collect(db.Name).named("db.client.operation.duration", nil)
+	if len(got) != 1 || len(got[0].exemplars) != 1 || !bytes.Equal(got[0].exemplars[0].TraceId, id[:]) {
+		t.Errorf("got %+v, want one exemplar of trace %v", got, id)
 	}
 }
 

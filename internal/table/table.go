@@ -55,7 +55,7 @@ func (t *Table[V]) Get(key uint64) *V {
 }
 
 // Add stores v under key unless a value is there, and returns the one stored.
-// If there is no room it returns v.
+// A full table with no Weight returns v.
 func (t *Table[V]) Add(key uint64, v *V) *V {
 	if t.closed.Load() {
 		return v
