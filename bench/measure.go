@@ -91,8 +91,11 @@ func (s samples) over(base samples) float64 {
 func allocs(w work) (float64, error) {
 	const n = 2000
 	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	err := deep(callDepth, w, n)
-	runtime.ReadMemStats(&after)
+	var err error
+	for i := 0; i < 2 && err == nil; i++ { // the first time, this call stack is new
+		runtime.ReadMemStats(&before)
+		err = deep(callDepth, w, n)
+		runtime.ReadMemStats(&after)
+	}
 	return float64(after.Mallocs-before.Mallocs) / n, err
 }

@@ -25,7 +25,7 @@ const (
 	maxSeries = maxSummaries + 100
 	// maxCached bounds each of a pool name's caches. A miss only costs time.
 	maxCached = 2048
-	// To evict costs more than a miss, so the cache of span attributes admits one miss in so many.
+	// To evict costs more than a miss, so a full cache of span attributes admits one miss in so many.
 	admitEvery = 16
 )
 
@@ -47,6 +47,7 @@ type pool struct {
 	series  atomic.Int32                      // in queries, or about to be
 	shapes  table.Table[series]               // those of the first shapes, for statements that succeed
 	spans   table.Table[[]attribute.KeyValue] // by call stack and shape
+	misses  atomic.Int64                      // in spans
 }
 
 func newPool(c *poolCache, key poolKey) *pool {
@@ -117,7 +118,7 @@ func (p *pool) span(stack *callsite.Stack, s *shape.Statement) []attribute.KeyVa
 		attrs = appendText(attrs, semconv.DBQueryTextKey, s.Shape)
 	}
 	attrs = slices.Clip(attrs)
-	if rand.N(admitEvery) == 0 { //nolint:gosec // only chooses what to cache
+	if n := p.misses.Add(1); n <= maxCached || n%admitEvery == 0 {
 		p.spans.Add(key, new(attrs))
 	}
 	return attrs

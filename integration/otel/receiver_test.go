@@ -63,7 +63,7 @@ func started(t *testing.T, opts ...poolotel.Option) *backend {
 }
 
 func (b *backend) start(opts ...poolotel.Option) (stop func()) {
-	stop, err := poolotel.Start(append(opts, poolotel.WithMeterProvider(b.meters), poolotel.WithTracerProvider(b.tracers))...)
+	stop, err := poolotel.Start(append([]poolotel.Option{poolotel.WithMeterProvider(b.meters), poolotel.WithTracerProvider(b.tracers)}, opts...)...)
 	check(b.t, err)
 	b.t.Cleanup(stop)
 	return stop
