@@ -2,6 +2,7 @@ package poolpage_test
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -67,6 +68,14 @@ type params map[string]any
 
 func (b *browser) call(method string, p params, result any) {
 	b.t.Helper()
+	if !b.try(method, p, result) {
+		b.t.Fatalf("%s %v: the page was left meanwhile", method, p)
+	}
+}
+
+// try is call that reports false if the tab went to another page before it answered.
+func (b *browser) try(method string, p params, result any) bool {
+	b.t.Helper()
 	b.id++
 	command := params{"id": b.id, "method": method, "params": p}
 	if b.session != "" {
@@ -86,24 +95,33 @@ func (b *browser) call(method string, p params, result any) {
 		}
 		must(b.t, json.Unmarshal(text[:len(text)-1], &m))
 		switch {
+		case bytes.Contains(m.Error, []byte("navigated or closed")), bytes.Contains(m.Error, []byte("context was destroyed")):
+			return false
 		case m.Method == "Page.javascriptDialogOpening", m.Error != nil:
 			b.t.Fatalf("%s: %s", method, text)
 		case m.Method == "Runtime.exceptionThrown", m.Method == "Log.entryAdded":
 			b.complaints = append(b.complaints, string(text))
 		case m.ID == b.id:
 			must(b.t, json.Unmarshal(m.Result, result))
-			return
+			return true
 		}
 	}
 }
 
+type evaluated struct {
+	Result           struct{ Value any }
+	ExceptionDetails json.RawMessage
+}
+
 func (b *browser) eval(script string) any {
 	b.t.Helper()
-	var r struct {
-		Result           struct{ Value any }
-		ExceptionDetails json.RawMessage
-	}
+	var r evaluated
 	b.call("Runtime.evaluate", params{"expression": script, "returnByValue": true}, &r)
+	return b.valueOf(script, r)
+}
+
+func (b *browser) valueOf(script string, r evaluated) any {
+	b.t.Helper()
 	if r.ExceptionDetails != nil {
 		b.t.Fatalf("%s: %s", script, r.ExceptionDetails)
 	}
@@ -117,9 +135,13 @@ func (b *browser) expect(script string, want any) {
 	}
 }
 
+// await waits for the condition, on this page or on one that is about to load.
 func (b *browser) await(condition string) {
 	b.t.Helper()
-	testenv.Eventually(b.t, func() bool { return b.eval(condition) == true }, condition)
+	testenv.Eventually(b.t, func() bool {
+		var r evaluated
+		return b.try("Runtime.evaluate", params{"expression": condition, "returnByValue": true}, &r) && b.valueOf(condition, r) == true
+	}, condition)
 }
 
 func (b *browser) resize(width, height int) {
