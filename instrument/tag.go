@@ -50,11 +50,7 @@ func (p *Pool) SetDefaultTag(t *Tag) { p.tag.Store(t) }
 
 // readTag sets *t in place: passing a Tag about costs more than finding it.
 func (p *Pool) readTag(ctx context.Context, t *Tag) {
-	if found, ok := ctx.Value(TagKey{}).(*Tag); ok {
-		*t = *found
-	} else {
-		*t = Tag{}
-	}
+	*t = TagOf(ctx)
 	if def := p.tag.Load(); def != nil {
 		t.Inherit(def)
 	}

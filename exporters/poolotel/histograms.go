@@ -43,9 +43,6 @@ func ifSlow(ctx context.Context, d time.Duration) context.Context {
 	return ctx
 }
 
-// seconds is d.Seconds with one division where that has three.
-func seconds(d time.Duration) float64 { return float64(d) / 1e9 }
-
 func (e *exporter) recordQuery(ctx context.Context, call *instrument.Call) {
 	ctx = ifSlow(ctx, call.Duration)
 	timed := e.queryTime.Enabled(ctx)
@@ -55,7 +52,7 @@ func (e *exporter) recordQuery(ctx context.Context, call *instrument.Call) {
 	}
 	s := e.pools.of(call.Pool).statement(call.Statement, call.Code)
 	if timed {
-		e.queryTime.Record(ctx, seconds(call.Duration), s[:]...)
+		e.queryTime.Record(ctx, call.Duration.Seconds(), s[:]...)
 	}
 	if counted {
 		e.rows.Record(ctx, call.Rows, s[:]...)
@@ -64,7 +61,7 @@ func (e *exporter) recordQuery(ctx context.Context, call *instrument.Call) {
 
 func (e *exporter) recordPin(pin *instrument.Pin) {
 	if ctx := ifSlow(pin.Ctx, pin.Held); e.pinTime.Enabled(ctx) {
-		e.pinTime.Record(ctx, seconds(pin.Held), e.pools.of(pin.Pool).pins[pin.Kind][:]...)
+		e.pinTime.Record(ctx, pin.Held.Seconds(), e.pools.of(pin.Pool).pins[pin.Kind][:]...)
 	}
 }
 
